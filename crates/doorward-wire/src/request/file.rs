@@ -106,10 +106,17 @@ fn as_text(bytes: Vec<u8>, declared: bool) -> Option<String> {
         Some(String::from_utf16_lossy(&units))
     };
     match &bytes[..] {
+        [b'%', b'P', b'D', b'F', b'-', ..] if !declared => None,
+        _ if is_mostly_text(&bytes) => Some(String::from_utf8_lossy(&bytes).into_owned()),
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ if declared => Some(String::from_utf8_lossy(&bytes).into_owned()),
-        [b'%', b'P', b'D', b'F', b'-', ..] => None,
-        _ => String::from_utf8(bytes).ok(),
+        _ => declared.then(|| String::from_utf8_lossy(&bytes).into_owned()),
     }
+}
+
+/// Whether nine bytes in ten are printable UTF-8, so that a few stray ones cannot disguise a text.
+fn is_mostly_text(bytes: &[u8]) -> bool {
+    let valid = bytes.utf8_chunks().flat_map(|chunk| chunk.valid().bytes());
+    let printable = valid.filter(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace());
+    printable.count() >= bytes.len() - bytes.len() / 10
 }
