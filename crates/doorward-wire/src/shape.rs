@@ -58,9 +58,11 @@ fn is_mostly_words(text: &str) -> bool {
         (a.is_ascii_alphabetic() && b.is_ascii_lowercase())
             || (a.is_ascii_uppercase() && b.is_ascii_uppercase())
     };
-    // Random letters seldom make a run of three that has a vowel in it.
+    // Random letters seldom make a run of three that keeps its case and has a vowel in it.
     let is_word = |run: &&[u8]| {
-        (3..=20).contains(&run.len()) && run.iter().any(|byte| b"aeiouyAEIOUY".contains(byte))
+        (3..=20).contains(&run.len())
+            && (run[1].is_ascii_lowercase() || run.iter().all(u8::is_ascii_uppercase))
+            && run.iter().any(|byte| b"aeiouyAEIOUY".contains(byte))
     };
     let mut words: Vec<&[u8]> = text.as_bytes().chunk_by(same_word).filter(is_word).collect();
     words.sort_unstable();

@@ -88,6 +88,14 @@ fn stray_bytes_do_not_disguise_a_text_file() {
 }
 
 #[test]
+fn random_ids_are_not_taken_for_sentences() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut id = |length| (0..length).map(|_| random.alphanumeric()).collect::<String>();
+    let parts = (0..20_000).map(|n| json!({"tool_use_id": format!("toolu_{}", id(20 + n % 60))}));
+    assert_eq!(outline(&request(Messages, &user(parts.collect()))), "");
+}
+
+#[test]
 fn media_is_never_taken_for_text() {
     let mut random = fastrand::Rng::with_seed(7);
     let noise: Vec<u8> = (0..500_000).map(|_| random.u8(..)).collect();
