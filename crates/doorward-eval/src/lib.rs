@@ -1,0 +1,1 @@
+//! Measuring a detector on labelled rows, and fitting adapters.
