@@ -1,0 +1,30 @@
+//! How every model is loaded and run.
+
+use std::sync::Arc;
+
+use rten::{ModelOptions, RunOptions, ThreadPool};
+
+/// Prepacked weights halve the time for a short input.
+pub fn load_options() -> ModelOptions {
+    let mut options = ModelOptions::with_all_ops();
+    options.prepack_weights(true);
+    options
+}
+
+/// One core a window: the scanner fills the cores with windows, which scales better than
+/// splitting one window's small matrices.
+pub fn run_options() -> Option<RunOptions> {
+    thread_local! {
+        static POOL: Arc<ThreadPool> = Arc::new(ThreadPool::with_num_threads(1));
+    }
+    Some(RunOptions::default().with_thread_pool(Some(POOL.with(Arc::clone))))
+}
+
+/// Runs `work` where models run, so that a series of tiny runs changes thread only once.
+pub fn on_model_thread<T: Send>(work: impl FnOnce(&RunOptions) -> T + Send) -> T {
+    let options = run_options().unwrap_or_default();
+    match &options.thread_pool {
+        Some(pool) => pool.run(|| work(&options)),
+        None => work(&options),
+    }
+}
