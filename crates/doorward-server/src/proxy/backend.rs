@@ -1,0 +1,177 @@
+//! Sending a request on: which headers travel, whose credentials, and to which backend.
+
+use doorward_policy::{
+    config::ApiFormat,
+    serving::{self, BaseUrl, CREDENTIAL_HEADERS},
+};
+use doorward_remote::{SetupError, credential, describe};
+use doorward_wire::{ApiError, Protocol};
+use http::{HeaderMap, HeaderName, HeaderValue, header};
+use http_body_util::BodyExt;
+
+use crate::{
+    handle::Call,
+    respond::{Response, error},
+};
+
+/// They describe one connection, or would let a caller change the route behind our back.
+const NOT_FORWARDED: [&str; 13] = [
+    "connection",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+    "host",
+    "expect",
+    "alt-svc",
+    "x-http-method-override",
+];
+/// They say whose account the caller's key belongs to, and would spoil ours.
+const ACCOUNT_HEADERS: [&str; 2] = ["openai-organization", "openai-project"];
+
+pub(crate) struct Backend {
+    base: BaseUrl,
+    is_delegated: bool,
+    /// Our headers for an OpenAI caller, and for an Anthropic one.
+    headers: [HeaderMap; 2],
+}
+
+impl Backend {
+    pub fn new(settings: &serving::Backend, format: Option<ApiFormat>) -> Result<Self, SetupError> {
+        let headers = |caller_is_anthropic: bool| {
+            let is_anthropic = match (&settings.provider, format) {
+                (Some(provider), _) => provider.eq_ignore_ascii_case("anthropic"),
+                (None, Some(format)) => format == ApiFormat::Anthropic,
+                (None, None) => caller_is_anthropic,
+            };
+            let usual = if is_anthropic { "x-api-key" } else { "authorization" };
+            let mut headers = doorward_remote::headers(&settings.headers)?;
+            headers.extend(settings.key.as_ref().map(|key| credential(key, usual)).transpose()?);
+            Ok::<_, SetupError>(headers)
+        };
+        let headers = [headers(false)?, headers(true)?];
+        Ok(Self { base: settings.base.clone(), is_delegated: settings.delegated, headers })
+    }
+
+    pub fn upstream(base: &BaseUrl) -> Self {
+        Self { base: base.clone(), is_delegated: true, headers: Default::default() }
+    }
+
+    fn request(
+        &self,
+        call: &Call,
+        mut headers: HeaderMap,
+        body: reqwest::Body,
+    ) -> reqwest::Request {
+        if !self.is_delegated {
+            CREDENTIAL_HEADERS
+                .iter()
+                .chain(&ACCOUNT_HEADERS)
+                .for_each(|name| drop(headers.remove(*name)));
+        }
+        headers.extend(self.headers[usize::from(call.protocol == Protocol::Messages)].clone());
+        let url = self.base.join(&call.path, call.head.uri.query());
+        let mut request = reqwest::Request::new(call.head.method.clone(), url);
+        *request.headers_mut() = headers;
+        *request.body_mut() = Some(body);
+        request
+    }
+}
+
+/// Tries `backends` in order until one accepts the connection. A request that one has seen is
+/// never sent to another, and neither is a body that is streamed.
+pub(crate) async fn send(
+    mut call: Call,
+    backends: &[Backend],
+    body: reqwest::Body,
+) -> Result<Response, ApiError> {
+    let mut headers = std::mem::take(&mut call.head.headers);
+    keep_end_to_end(&mut headers);
+    let mut attempt = Some((headers, body));
+    for (index, backend) in backends.iter().enumerate() {
+        let Some((headers, body)) = attempt.take() else { break };
+        if let Some(bytes) = body.as_bytes().filter(|_| index + 1 < backends.len()) {
+            attempt = Some((headers.clone(), bytes.to_vec().into()));
+        }
+        match call.snapshot.doors[call.door]
+            .client
+            .execute(backend.request(&call, headers, body))
+            .await
+        {
+            Ok(answer) => {
+                let mut answer = http::Response::from(answer).map(BodyExt::boxed_unsync);
+                keep_end_to_end(answer.headers_mut());
+                *answer.version_mut() = call.head.version;
+                return Ok(answer);
+            }
+            Err(why) => {
+                let (was_reached, timed_out) = (!why.is_connect(), why.is_timeout());
+                tracing::warn!(backend = %backend.base, "{}", describe(why));
+                match (was_reached, timed_out) {
+                    (false, _) => {}
+                    (true, true) => {
+                        return Err(error(
+                            504,
+                            "backend_timeout",
+                            "The backend did not answer in time.",
+                        ));
+                    }
+                    (true, false) => {
+                        return Err(error(
+                            502,
+                            "backend_failed",
+                            "The backend broke off without an answer.",
+                        ));
+                    }
+                }
+            }
+        }
+    }
+    Err(error(
+        502,
+        "backend_unreachable",
+        "No backend accepted the connection; the gateway's log says why.",
+    ))
+}
+
+fn keep_end_to_end(headers: &mut HeaderMap) {
+    let listed = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());
+    let listed: Vec<_> = listed.flat_map(|names| names.split(',')).map(str::trim).collect();
+    let goes = |name: &&HeaderName| {
+        let name = name.as_str();
+        name.starts_with("x-vsr-")
+            || NOT_FORWARDED.contains(&name)
+            || listed.iter().any(|l| l.eq_ignore_ascii_case(name))
+    };
+    for name in headers.keys().filter(goes).cloned().collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+}
+
+/// For a body that we have decoded or changed.
+pub(crate) fn as_decoded(headers: &mut HeaderMap) {
+    headers.remove(header::CONTENT_LENGTH);
+    headers.remove(header::CONTENT_ENCODING);
+}
+
+/// The backend must read the bytes as we did: as JSON in UTF-8, whatever the caller called them.
+pub(crate) fn as_scanned(headers: &mut HeaderMap) {
+    as_decoded(headers);
+    let is_plain = |value: &&HeaderValue| {
+        let spellings = [
+            "application/json",
+            "application/json; charset=utf-8",
+            "application/json;charset=utf-8",
+        ];
+        spellings.iter().any(|plain| value.as_bytes().eq_ignore_ascii_case(plain.as_bytes()))
+    };
+    let plain = headers.get(header::CONTENT_TYPE).filter(is_plain).cloned();
+    headers.insert(
+        header::CONTENT_TYPE,
+        plain.unwrap_or(HeaderValue::from_static("application/json")),
+    );
+}
