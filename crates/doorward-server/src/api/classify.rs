@@ -29,14 +29,18 @@ async fn score(call: &Call, text: String, channel: Channel) -> Result<f64, ApiEr
 
 pub(super) async fn classify(call: &Call, body: &[u8]) -> Result<Value, ApiError> {
     let document = compute(body.len(), || json::parse(body, call.max_depth())).map_err(unparsed)?;
-    let wrong =
-        || invalid("`inputs` must be a string, a pair of strings, or up to 1024 lists of either.");
+    let wrong = || {
+        invalid(
+            "`inputs` must be a string, a pair of strings, or a list of up to 1024 lists like [\"text\"].",
+        )
+    };
     let inputs = field(document.root(), "inputs")?.ok_or_else(wrong)?;
     if let Some(text) = sequence(inputs) {
         return Ok(labels(score(call, text, Channel::User).await?));
     }
+    let listed = |input: json::Value| input.as_array().and_then(|_| sequence(input));
     let batch: Option<Vec<_>> =
-        inputs.as_array().and_then(|batch| batch.take(MAX_BATCH + 1).map(sequence).collect());
+        inputs.as_array().and_then(|batch| batch.take(MAX_BATCH + 1).map(listed).collect());
     let mut answers = Vec::new();
     for text in batch.filter(|batch| (1..=MAX_BATCH).contains(&batch.len())).ok_or_else(wrong)? {
         answers.push(labels(score(call, text, Channel::User).await?));
