@@ -152,6 +152,20 @@ fn the_model_file_is_found_in_each_layout() {
     assert!(error.contains("guard.onnx, other.onnx"), "{error}");
 }
 
+#[cfg(unix)]
+#[test]
+fn weights_are_found_among_the_links_of_a_snapshot() {
+    let (blobs, snapshot) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    for (number, name) in
+        ["model.onnx", "model.onnx.data", "tokenizer.json", "config.json"].iter().enumerate()
+    {
+        let blob = blobs.path().join(number.to_string());
+        fs::copy(fixture("modernbert").join(name), &blob).unwrap();
+        std::os::unix::fs::symlink(blob, snapshot.path().join(name)).unwrap();
+    }
+    load(snapshot.path(), ScanWindow::default()).unwrap();
+}
+
 #[test]
 fn the_identity_follows_files_labels_and_window() {
     let bert = fixture("bert");

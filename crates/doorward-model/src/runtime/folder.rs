@@ -12,6 +12,8 @@ pub struct Files {
     pub model: PathBuf,
     pub tokenizer: PathBuf,
     pub config: PathBuf,
+    /// Weights that are kept beside the model, as a large one's must be.
+    pub weights: Vec<PathBuf>,
 }
 
 impl Files {
@@ -25,22 +27,22 @@ impl Files {
                 .find(|path| path.is_file());
             found.ok_or_else(|| fault(folder)(format!("has no {name}")))
         };
+        let weights = ["onnx_data", "onnx.data"].map(|ending| model.with_extension(ending));
+        let weights = weights.into_iter().filter(|path| path.is_file()).collect();
         Ok(Self {
+            weights,
             tokenizer: companion("tokenizer.json")?,
             config: companion("config.json")?,
             model,
         })
     }
 
-    /// A hash of `settings` and of every file, with the weights that a large model keeps beside it.
+    /// A hash of `settings` and of every file.
     pub fn digest(&self, settings: &str) -> Result<String, ModelError> {
-        let weights = ["onnx_data", "onnx.data"].map(|ending| self.model.with_extension(ending));
         let mut hasher = blake3::Hasher::new();
-        for path in [&self.model, &self.tokenizer, &self.config].into_iter().chain(&weights) {
-            if path.is_file() {
-                let hashed = File::open(path).and_then(|file| hasher.update_reader(file).map(drop));
-                hashed.map_err(|error| fault(path)(error.to_string()))?;
-            }
+        for path in [&self.model, &self.tokenizer, &self.config].into_iter().chain(&self.weights) {
+            let hashed = File::open(path).and_then(|file| hasher.update_reader(file).map(drop));
+            hashed.map_err(|error| fault(path)(error.to_string()))?;
         }
         Ok(hasher.update(settings.as_bytes()).finalize().to_string())
     }

@@ -1,9 +1,10 @@
 //! Token ids to logits.
 
-use std::path::Path;
+use std::{error::Error, fs};
 
 use rten::{Model, NodeId, Value};
 
+use super::folder::Files;
 use crate::onnx;
 
 pub struct Graph {
@@ -19,9 +20,9 @@ enum Input {
 }
 
 impl Graph {
-    pub fn read(path: &Path) -> Result<Self, String> {
-        let model = onnx::load_options().load_file(path);
-        let model = model.map_err(|error| format!("cannot be loaded as an ONNX model: {error}"))?;
+    pub fn read(files: &Files) -> Result<Self, String> {
+        let model =
+            load(files).map_err(|error| format!("cannot be loaded as an ONNX model: {error}"))?;
         let input = |&id: &NodeId| match model
             .node_info(id)
             .and_then(|node| node.name())
@@ -70,4 +71,19 @@ impl Graph {
             .ok_or("the model's output is not floating-point")?
             .into_data())
     }
+}
+
+fn load(files: &Files) -> Result<Model, Box<dyn Error>> {
+    let mut options = onnx::load_options();
+    if files.weights.is_empty() {
+        return Ok(options.load_file(&files.model)?);
+    }
+    // The library looks for weights beside the target of a link, and in the hub's cache they are not there.
+    for path in &files.weights {
+        options.external_data(
+            &path.file_name().unwrap_or_default().to_string_lossy(),
+            fs::read(path)?,
+        );
+    }
+    Ok(options.load(fs::read(&files.model)?)?)
 }

@@ -48,7 +48,7 @@ impl Classifier {
         let tokenizer = attempt(&files.tokenizer, || Tokenizer::read(&files.tokenizer))?;
         let size =
             size(window, config.max_tokens(), tokenizer.specials()).map_err(fault(folder))?;
-        let graph = attempt(&files.model, || Graph::read(&files.model))?;
+        let graph = attempt(&files.model, || Graph::read(&files))?;
         let identity = files.digest(&format!("{head:?} {size:?}"))?;
         let classifier = Self { identity, tokenizer, graph, head, size };
         attempt(&files.model, || classifier.self_test())?;
