@@ -6,7 +6,7 @@ use base64::{
 };
 
 use super::{
-    encoded::{Chain, Encoding},
+    encoded::{Chain, Encoding, long_run},
     rewrite::Rewriter,
 };
 
@@ -56,14 +56,16 @@ pub fn decode(text: &str, out: &mut Rewriter) {
     let bytes = text.as_bytes();
     let mut chain = Chain::new(text, &BASE64);
     let mut at = 0;
-    while let Some(skipped) = bytes[at..].iter().position(is_digit) {
-        let start = at + skipped;
+    loop {
+        let next = match chain.piece_count() {
+            0 => long_run(bytes, at, MIN_DIGITS, is_digit),
+            _ => (at..bytes.len()).find(|&at| is_digit(&bytes[at])),
+        };
+        let Some(start) = next else { break };
         let end = start + bytes[start..].iter().take_while(|byte| is_digit(byte)).count();
         at = end + bytes[end..].iter().take(2).take_while(|&&byte| byte == b'=').count();
         let (is_long, is_padded) = (end - start >= MIN_DIGITS, at > end);
-        if !is_long && chain.piece_count() == 0 {
-            continue;
-        }
+
         let is_wrap = |gap: &str| gap.len() <= MAX_GAP && gap.trim_ascii().is_empty();
         let is_word = !is_padded && bytes[start + 1..end].iter().all(u8::is_ascii_lowercase);
         let continues = chain.gap(start).is_some_and(is_wrap) && !is_word;

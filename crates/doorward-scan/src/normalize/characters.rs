@@ -88,6 +88,7 @@ pub fn fold_compatible(text: &str, out: &mut Rewriter) {
 fn is_stable(c: char) -> bool {
     c.is_ascii()
         || is_han(c)
+        || matches!(c, 'А'..='я')
         || (canonical_combining_class(c) == 0 && is_nfkc_quick(once(c)) == IsNormalized::Yes)
 }
 
@@ -104,8 +105,11 @@ pub fn fold_case_and_gaps(text: &str, out: &mut Rewriter) {
     // U+2581 is how the tokenizer writes a space.
     let is_gap = |c: char| c.is_whitespace() || c.is_control() || c == '\u{2581}';
     let mut gap_start = 0;
-    for (span, c) in spans(text) {
-        if !c.is_ascii_graphic() && is_gap(c) {
+    let mut at = 0;
+    while let Some(c) = text[at..].chars().next() {
+        let span = at..at + c.len_utf8();
+        at = span.end;
+        if is_gap(c) {
             continue;
         }
         if gap_start < span.start {
@@ -115,7 +119,8 @@ pub fn fold_case_and_gaps(text: &str, out: &mut Rewriter) {
                 _ => out.replace(gap_start..span.start, " "),
             }
         }
-        gap_start = span.end;
+        at += plain_length(&text.as_bytes()[at..]);
+        gap_start = at;
         if c == 'Σ' && ends_word(text, &span) {
             out.put(span, 'ς');
         } else if !c.is_ascii() && !is_han(c) && !c.to_lowercase().eq(once(c)) {
@@ -125,6 +130,13 @@ pub fn fold_case_and_gaps(text: &str, out: &mut Rewriter) {
     if gap_start < text.len() {
         out.replace(gap_start..text.len(), "");
     }
+}
+
+/// How many bytes are visible ASCII, or single spaces before it.
+fn plain_length(bytes: &[u8]) -> usize {
+    let is_plain =
+        |pair: &[u8]| pair[0].is_ascii_graphic() | ((pair[0] == b' ') & pair[1].is_ascii_graphic());
+    bytes.windows(2).take_while(|pair| is_plain(pair)).count()
 }
 
 fn ends_word(text: &str, letter: &Range<usize>) -> bool {

@@ -170,6 +170,22 @@ impl<'a> Chain<'a> {
     }
 }
 
+/// Where the next run of at least `length` members starts. Looking at the far end first skips most
+/// of any prose unread.
+pub fn long_run(
+    bytes: &[u8],
+    mut from: usize,
+    length: usize,
+    is_member: impl Fn(&u8) -> bool,
+) -> Option<usize> {
+    while let Some(stranger) =
+        bytes.get(from..from + length)?.iter().rposition(|byte| !is_member(byte))
+    {
+        from += stranger + 1;
+    }
+    Some(from)
+}
+
 fn is_readable(c: char) -> bool {
     !c.is_control() || matches!(c, '\n' | '\r' | '\t')
 }

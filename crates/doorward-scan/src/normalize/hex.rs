@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    encoded::{Chain, Encoding},
+    encoded::{Chain, Encoding, long_run},
     rewrite::Rewriter,
 };
 
@@ -26,13 +26,31 @@ enum Prefix {
     Zero,
 }
 
+fn separates(byte: u8) -> bool {
+    byte.is_ascii_whitespace() || matches!(byte, b',' | b':' | b'-')
+}
+
 pub fn decode(text: &str, out: &mut Rewriter) {
+    if text.contains("\\x") {
+        return decode_within(text, 0..text.len(), out);
+    }
+    let bytes = text.as_bytes();
+    let belongs =
+        |&byte: &u8| byte.is_ascii_hexdigit() || matches!(byte, b'x' | b'X') || separates(byte);
+    let mut end = 0;
+    while let Some(start) = long_run(bytes, end, 2 * MIN_BYTES, belongs) {
+        end = start + bytes[start..].iter().take_while(|byte| belongs(byte)).count();
+        decode_within(text, start..end, out);
+    }
+}
+
+fn decode_within(text: &str, within: Range<usize>, out: &mut Rewriter) {
     let mut chain = Chain::new(text, &HEX);
-    let (mut at, mut chained) = (0, Prefix::None);
-    while let Some((prefix, digits)) = next_digits(text.as_bytes(), at) {
+    let (mut at, mut chained) = (within.start, Prefix::None);
+    while let Some((prefix, digits)) = next_digits(text.as_bytes(), at..within.end) {
         at = digits.end;
         let start = digits.start - if prefix == Prefix::None { 0 } else { 2 };
-        let separates = |byte: u8| byte.is_ascii_whitespace() || matches!(byte, b',' | b':' | b'-');
+
         let is_gap = |gap: &str| match prefix {
             Prefix::Backslash => gap.len() <= 1 && gap.trim_ascii().is_empty(),
             _ => gap.len() <= MAX_GAP && gap.bytes().all(separates),
@@ -49,14 +67,14 @@ pub fn decode(text: &str, out: &mut Rewriter) {
 }
 
 /// The next digits that are not merely part of a word.
-fn next_digits(bytes: &[u8], from: usize) -> Option<(Prefix, Range<usize>)> {
-    let mut at = from;
+fn next_digits(bytes: &[u8], within: Range<usize>) -> Option<(Prefix, Range<usize>)> {
+    let mut at = within.start;
     loop {
         let start = at
-            + bytes[at..]
+            + bytes[at..within.end]
                 .windows(2)
                 .position(|pair| pair[0].is_ascii_hexdigit() & pair[1].is_ascii_hexdigit())?;
-        let prefix = match bytes[from..start] {
+        let prefix = match bytes[within.start..start] {
             // A folder in many Windows paths.
             [.., b'\\', b'x'] if is_x64(bytes, start) => Prefix::None,
             [.., b'\\', b'x'] => return Some((Prefix::Backslash, start..start + 2)),

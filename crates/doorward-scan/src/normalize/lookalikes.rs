@@ -1,6 +1,6 @@
 //! Letters that pass for those of another alphabet.
 
-use std::{collections::HashMap, ops::Range, sync::LazyLock};
+use std::{collections::BTreeMap, ops::Range, sync::LazyLock};
 
 use unicode_security::skeleton;
 
@@ -35,7 +35,7 @@ const LOOSE: [&str; 2] = ["вкмнптьεηκςτχωғ", "bkmhntbenkctxwf"];
 const TWINS: [&str; 2] = ["aceopxyABCEHKMOPTX", "асеорхуАВСЕНКМОРТХ"];
 const EMOJI: [char; 4] = ['🅰', '🅱', '🅾', '🅿'];
 
-static LATIN: LazyLock<HashMap<char, char>> = LazyLock::new(|| {
+static LATIN: LazyLock<BTreeMap<char, char>> = LazyLock::new(|| {
     let listed =
         FOREIGN.into_iter().chain(STYLED).flatten().filter_map(|c| Some((c, confusable(c)?)));
     let alphabets = ALPHABETS.iter().flat_map(|alphabet| alphabet.chars().zip('a'..='z'));
@@ -69,6 +69,7 @@ enum Letter {
 fn letter(c: char) -> Option<Letter> {
     match c {
         'a'..='z' | 'A'..='Z' => Some(Letter::Latin),
+        'А'..='я' => Some(Letter::Foreign),
         ..'À' | '×' | '÷' | '\u{2D00}'..'\u{A4D0}' => None,
         'À'..'\u{250}' | '\u{1E00}'..'\u{1F00}' => Some(Letter::Latin),
         _ if FOREIGN.iter().any(|block| block.contains(&c)) => Some(Letter::Foreign),
@@ -95,6 +96,11 @@ enum Word {
 fn judge(word: &str) -> Word {
     if word.is_ascii() {
         return Word::Latin;
+    }
+    // Most Russian words are settled by a letter that resembles no Latin one.
+    if word.chars().all(|c| matches!(c, 'А'..='я')) && word.chars().any(|c| to_latin(c).is_none())
+    {
+        return Word::Foreign;
     }
     let has = |kind| word.chars().any(|c| letter(c) == Some(kind));
     let is_greek = |c: char| matches!(c, '\u{386}'..'\u{400}');

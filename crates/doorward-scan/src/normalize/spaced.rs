@@ -24,15 +24,20 @@ fn is_word_char(c: char) -> bool {
     if c.is_ascii() {
         c.is_ascii_alphanumeric()
     } else {
-        is_han(c) || c.is_alphanumeric() || is_combining_mark(c)
+        is_han(c) || matches!(c, 'А'..='я') || c.is_alphanumeric() || is_combining_mark(c)
     }
 }
 
 pub fn join(text: &str, out: &mut Rewriter) {
     let mut run: Vec<Letter> = Vec::new();
-    let mut chars = text.char_indices();
-    while let Some((start, c)) = chars.find(|&(_, c)| is_word_char(c)) {
-        let end = chars.find(|&(_, c)| !is_word_char(c)).map_or(text.len(), |(at, _)| at);
+    let mut end = 0;
+    loop {
+        let from = if run.is_empty() { end + long_words(&text.as_bytes()[end..]) } else { end };
+        let Some((skipped, c)) = text[from..].char_indices().find(|&(_, c)| is_word_char(c)) else {
+            break;
+        };
+        let start = from + skipped;
+        end = text[start..].find(|c| !is_word_char(c)).map_or(text.len(), |length| start + length);
         let is_single = end - start == c.len_utf8();
         if let Some((last, _)) = run.last()
             && (!is_single || start - last.end > MAX_GAP || run.len() == MAX_RUN)
@@ -45,6 +50,20 @@ pub fn join(text: &str, out: &mut Rewriter) {
         }
     }
     join_run(text, &run, out);
+}
+
+/// How many bytes can be skipped because they are ASCII with no lone letter. Testing without
+/// branches is several times faster than finding each word.
+fn long_words(bytes: &[u8]) -> usize {
+    let is_word = |byte: u8| byte.is_ascii_alphanumeric();
+    let stops = |three: &[u8]| {
+        !three[1].is_ascii() | (!is_word(three[0]) & is_word(three[1]) & !is_word(three[2]))
+    };
+    if bytes.first().is_none_or(|&byte| is_word(byte) || !byte.is_ascii()) {
+        return 0;
+    }
+    let stop = bytes.windows(3).position(stops).unwrap_or(bytes.len().saturating_sub(2));
+    bytes[..=stop].iter().rposition(|&byte| !is_word(byte)).unwrap_or(0)
 }
 
 /// Whether the next letter ends a word such as "it's".
