@@ -56,8 +56,8 @@ pub async fn scanner(engine: &Arc<Engine>, name: &str, deployment: &Deployment) 
 async fn detector(deployment: &Deployment) -> Result<Detector> {
     Ok(match &deployment.provider {
         Provider::Builtin { adapter, skim } => {
-            anyhow::ensure!(adapter.is_none(), "adapters are not supported");
-            Detector::Local(Arc::new(block_in_place(|| Builtin::load(deployment.window, *skim))?))
+            let load = || Builtin::load(deployment.window, *skim)?.adapted(adapter.as_deref());
+            Detector::Local(Arc::new(block_in_place(load)?))
         }
         Provider::Runtime(runtime) => {
             let is_path = runtime.artifact.starts_with(['.', '/']) || runtime.folder.exists();

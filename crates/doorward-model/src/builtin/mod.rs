@@ -1,11 +1,12 @@
 //! The detector that the binary carries: normalise, tokenise, window, skim, then read.
 
+pub mod adapter;
 mod network;
 mod vocabulary;
 mod weights;
 mod windows;
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, path::Path, sync::Arc};
 
 use doorward_policy::{config::ScanWindow, evidence::Channel};
 use doorward_scan::{
@@ -13,6 +14,7 @@ use doorward_scan::{
 };
 
 use crate::{ModelError, onnx};
+use adapter::{Adapter, Encoded, ModelId};
 use weights::Weights;
 use windows::Layout;
 
@@ -29,6 +31,7 @@ pub struct Builtin {
     weights: Arc<Weights>,
     layout: Layout,
     skims: bool,
+    adapter: Option<Adapter>,
     identity: String,
 }
 
@@ -37,9 +40,44 @@ impl Builtin {
     pub fn load(window: ScanWindow, skims: bool) -> Result<Self, ModelError> {
         let (weights, layout) = (Weights::shared()?, Layout::new(window));
         let identity = format!("{} {layout:?} {skims}", weights.fingerprint);
-        let builtin = Self { weights, layout, skims, identity };
+        let builtin = Self { weights, layout, skims, adapter: None, identity };
         builtin.self_test()?;
         Ok(builtin)
+    }
+
+    /// Applies the file from `doorward tune`, if one is given. The self-test has run by now, so an
+    /// adapter is free to disagree with it.
+    pub fn adapted(mut self, file: Option<&Path>) -> Result<Self, ModelError> {
+        if let Some(file) = file {
+            let adapter = Adapter::read(file, &self.id())?;
+            self.identity = format!("{} {}", self.identity, adapter.checksum());
+            self.adapter = Some(adapter);
+        }
+        Ok(self)
+    }
+
+    pub fn id(&self) -> ModelId {
+        let hash = self.weights.manifest.sha256.get("encoder.onnx");
+        ModelId { name: self.name().into(), encoder_sha256: hash.cloned().unwrap_or_default() }
+    }
+
+    /// Each window of `text` that a scan gives to the encoder, with its bytes.
+    pub fn encode(
+        &self,
+        text: &str,
+        channel: Channel,
+    ) -> Result<Vec<(Range<usize>, Encoded)>, ScanError> {
+        let windows = self.plan(text, channel, &Pace::unhurried())?.into_iter();
+        let read = windows.filter(|window| !window.tokens.ids.is_empty());
+        read.map(|window| Ok((window.range, self.run(&window.tokens.ids, channel)?.0))).collect()
+    }
+
+    /// The encoder's view of a window, and its logit for each token.
+    fn run(&self, ids: &[u32], channel: Channel) -> Result<(Encoded, Vec<f32>), ScanError> {
+        let [logit, token_logits, features] =
+            onnx::on_model_thread(|options| self.weights.encoder.run(ids, channel, options))?;
+        let logit = self.weights.calibrated(logit[0], channel) as f32;
+        Ok((Encoded { channel, logit, features }, token_logits))
     }
 
     pub fn name(&self) -> &str {
@@ -135,10 +173,10 @@ impl LocalModel for Builtin {
     }
 
     fn read(&self, ids: &[u32], channel: Channel) -> Result<Reading, ScanError> {
-        let [logit, token_logits, _features] =
-            onnx::on_model_thread(|options| self.weights.encoder.run(ids, channel, options))?;
+        let (window, token_logits) = self.run(ids, channel)?;
+        let adapted = |adapter: &Adapter| adapter.logit(&adapter.space.place(&window));
         Ok(Reading {
-            score: sigmoid(self.weights.calibrated(logit[0], channel)),
+            score: sigmoid(self.adapter.as_ref().map_or(window.logit, adapted).into()),
             marked: marked(token_logits.get(1..=ids.len()).unwrap_or_default()),
         })
     }

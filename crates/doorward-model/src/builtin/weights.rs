@@ -30,7 +30,7 @@ pub struct Manifest {
     pub threshold: f64,
     calibration: std::collections::HashMap<Channel, Calibration>,
     skim: Option<SkimSettings>,
-    sha256: std::collections::HashMap<String, String>,
+    pub sha256: std::collections::HashMap<String, String>,
 }
 
 #[derive(Clone, Copy, Deserialize)]

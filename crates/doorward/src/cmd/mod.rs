@@ -1,9 +1,11 @@
 //! The commands.
 
 mod allow;
+mod eval;
 mod scan;
 mod scan_rows;
 mod serve;
+mod tune;
 
 use std::{
     io::{self, Write},
@@ -41,6 +43,10 @@ pub enum Command {
     },
     /// Let the exact passage with this id through from now on
     Allow(allow::Allow),
+    /// Measure a detector on labelled rows: recall, false alarms and the worst mistakes
+    Eval(eval::Eval),
+    /// Fit an adapter for the built-in detector to your own labelled rows
+    Tune(tune::Tune),
     /// Print the configuration's JSON Schema, for editors
     Schema,
     /// Print a shell's completion script
@@ -61,6 +67,8 @@ impl Command {
                 write!(out, "{}", if agent { AGENT_POLICY } else { DEFAULT_POLICY })?
             }
             Self::Allow(allow) => allow.run()?,
+            Self::Eval(eval) => eval.run().await?,
+            Self::Tune(tune) => tune.run()?,
             Self::Schema => writeln!(out, "{:#}", doorward_policy::config::schema())?,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
