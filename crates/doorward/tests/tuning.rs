@@ -156,10 +156,12 @@ fn bad_input_is_an_error_that_names_the_cause_and_writes_nothing() {
     let folder = Folder::new();
     folder.write("bad.csv", "text,label\nhello,0\nhi,perhaps\n");
     folder.write("torn.csv", "text,label\nhello,0\nhello,1\n");
+    folder.write("blank.csv", "text,label\n,1\n");
     folder.write("bare.csv", "text,label\n");
     folder.write("audit.log", r#"{"request_id": "1", "text": "hello"}"#);
     folder.write("a.json", "old");
     folder.fails("eval bad.csv", "bad.csv: line 3: unknown label \"perhaps\"");
+    assert!(folder.run("eval blank.csv", 0).1.contains("score 0: 1, first at blank.csv: line 2"));
     folder.fails("eval bare.csv", "bare.csv has no rows");
     folder.fails("eval torn.csv --target-fpr 5", "such as 0.01 or 1%");
     folder.fails("eval torn.csv --report ./torn.csv", "it is one of the inputs");

@@ -74,7 +74,7 @@ pub fn html(evaluation: &Evaluation) -> String {
             format!("{} of {benign} harmless rows", overall.false_alarms),
         ),
         (auc, "AUC", "0.5 is chance, 1 is perfect".into()),
-        (at_1pct, "Recall at 1% false alarms", "with the threshold moved to suit".into()),
+        (at_1pct, "Recall at 1%", "with 1% false alarms allowed".into()),
     ];
     let cards = cards.map(|(value, name, note)| {
         format!("<div class=card><h2>{name}</h2><b>{value}</b><p>{note}</p></div>")

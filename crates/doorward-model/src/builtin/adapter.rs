@@ -210,7 +210,11 @@ mod hex_bytes {
 
 #[cfg(test)]
 mod tests {
+    use doorward_policy::config::ScanWindow;
+    use doorward_scan::LocalModel;
+
     use super::*;
+    use crate::builtin::Builtin;
 
     /// As version 1 wrote it. Users keep such files, so it must go on meaning the same.
     const VERSION_1: &str = r#"{"format": "doorward-adapter", "version": 1,
@@ -239,6 +243,21 @@ mod tests {
         }
         let again = Adapter::parse(adapter.to_json().unwrap().as_bytes(), &toy()).unwrap();
         assert_eq!(again.checksum(), adapter.checksum());
+    }
+
+    #[test]
+    fn each_adapter_gives_the_detector_its_own_identity() {
+        let load = || Builtin::load(ScanWindow::default(), false).unwrap();
+        let mut adapter = Adapter::parse(VERSION_1.as_bytes(), &toy()).unwrap();
+        adapter.model = load().id();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let [first, second] = [-1.0, -2.0].map(|weight| {
+            adapter.points[0].0 = weight;
+            std::fs::write(&file, adapter.to_json().unwrap()).unwrap();
+            load().adapted(Some(file.path())).unwrap()
+        });
+        assert_ne!(first.identity(), second.identity());
+        assert_ne!(first.identity(), load().identity());
     }
 
     #[test]

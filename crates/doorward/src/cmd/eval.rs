@@ -77,6 +77,11 @@ impl RowsArgs {
         if dataset.unlabelled > 0 {
             writeln!(io::stderr(), "Audit lines skipped for no label: {}", dataset.unlabelled)?;
         }
+        let mut blank = dataset.rows.iter().filter(|row| row.text.trim().is_empty());
+        if let Some(Row { place, .. }) = blank.next() {
+            let count = 1 + blank.count();
+            writeln!(io::stderr(), "Rows with no text, which score 0: {count}, first at {place}")?;
+        }
         Ok(dataset.rows)
     }
 }
