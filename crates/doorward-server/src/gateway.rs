@@ -11,7 +11,11 @@ use doorward_scan::Engine;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Snapshot, admin::Metrics, budget::Budget};
+use crate::{
+    Snapshot,
+    admin::{Metrics, Recent},
+    budget::Budget,
+};
 
 /// Called with every finished verdict.
 pub type Observer = Box<dyn Fn(&Verdict) + Send + Sync>;
@@ -31,6 +35,7 @@ pub struct Gateway {
     pub(crate) settings: Settings,
     pub(crate) engine: Arc<Engine>,
     pub(crate) metrics: Metrics,
+    pub(crate) recent: Recent,
     pub(crate) budget: Arc<Budget>,
     pub(crate) stopping: CancellationToken,
     /// Each piece of work that a shutdown waits for holds a receiver.
@@ -44,6 +49,7 @@ impl Gateway {
             settings,
             engine,
             metrics: Metrics::new(),
+            recent: Recent::default(),
             budget: Budget::new(),
             stopping: CancellationToken::new(),
             busy: watch::Sender::new(()),
@@ -79,6 +85,7 @@ impl Gateway {
 
     pub(crate) fn record(&self, verdict: &Verdict, request_id: &str, took: Duration) {
         self.metrics.record(verdict, took);
+        self.recent.record(verdict, request_id, took);
         if let Some(audit) = &self.settings.audit {
             audit.write(&Record::new(verdict, request_id, took, self.settings.excerpts));
         }

@@ -1,20 +1,21 @@
-//! The admin listener: metrics, and a preview of what the policy would do.
+//! The admin listener: metrics, the console, and the data that the console shows.
 
+mod console;
 mod metrics;
+mod preview;
+mod recent;
 
 use std::{net::IpAddr, sync::Arc};
 
-use doorward_guard::Mode;
 use doorward_wire::{ApiError, Protocol};
-use http::{HeaderMap, Method, Request, header, request::Parts, uri::Authority};
+use http::{Method, Request, header, request::Parts, uri::Authority};
 use hyper::body::Incoming;
-use serde_json::json;
 
 pub(crate) use metrics::Metrics;
+pub(crate) use recent::Recent;
 
 use crate::{
     Gateway, ServeError, Socket,
-    api::guard::{Question, summary},
     body::Unread,
     door::Keys,
     respond::{self, Response, error},
@@ -48,24 +49,39 @@ impl Admin {
     async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Response {
         let (head, body) = request.into_parts();
         let result = self.route(head, body.into()).await;
-        result.unwrap_or_else(|error| respond::failure(error, Protocol::Chat))
+        let mut response = result.unwrap_or_else(|error| respond::failure(error, Protocol::Chat));
+        console::confine(response.headers_mut());
+        response
     }
 
     async fn route(&self, mut head: Parts, body: Unread) -> Result<Response, ApiError> {
-        self.admit(&mut head)?;
+        self.check_site(&head)?;
+        if let (&Method::GET, Some(file)) = (&head.method, console::file(head.uri.path())) {
+            return Ok(file);
+        }
+        if !self.keys.as_ref().is_none_or(|keys| keys.admit(&mut head.headers)) {
+            return Err(error(401, "invalid_api_key", "The admin key is missing or wrong."));
+        }
         match (&head.method, head.uri.path()) {
             (&Method::GET, "/metrics") => {
                 let content_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
                 Ok(respond::ok(content_type, metrics::render(&self.gateway)))
             }
-            (&Method::POST, "/api/v1/routing/preview") => self.preview(&head.headers, body).await,
+            (&Method::GET, "/api/v1/verdicts") => {
+                let mut report = self.gateway.recent.report();
+                report["monitor"] = self.gateway.settings.monitor.into();
+                Ok(respond::json(&report))
+            }
+            (&Method::POST, "/api/v1/routing/preview") => {
+                preview::answer(&self.gateway, &head, body).await
+            }
             _ => Err(error(404, "not_found", "The admin listener has no such route.")),
         }
     }
 
     /// Another site's page gives itself away by its `Origin`, or, if it has pointed its own name at
     /// this machine, by the `Host`. With a key the name does not matter, since the page lacks it.
-    fn admit(&self, head: &mut Parts) -> Result<(), ApiError> {
+    fn check_site(&self, head: &Parts) -> Result<(), ApiError> {
         let text = |name| head.headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let host =
             text(header::HOST).or(head.uri.authority().map(Authority::as_str)).unwrap_or_default();
@@ -77,27 +93,7 @@ impl Admin {
                 "The admin listener answers only its own pages, at localhost.",
             ));
         }
-        match self.keys.as_ref().is_none_or(|keys| keys.admit(&mut head.headers)) {
-            true => Ok(()),
-            false => Err(error(401, "invalid_api_key", "The admin key is missing or wrong.")),
-        }
-    }
-
-    /// It leaves no trace in the audit log or the metrics.
-    async fn preview(&self, headers: &HeaderMap, body: Unread) -> Result<Response, ApiError> {
-        let snapshot = self.gateway.snapshot();
-        let (guard, limits) = (&snapshot.guard, &snapshot.guard.policy.limits);
-        let mut charge = self.gateway.budget.charge(limits);
-        let body = body.read(headers, limits.max_body_bytes, &mut charge).await?;
-        let Question { model, conversation, answer } =
-            Question::parse(body, limits.max_json_depth)?;
-        let mut verdict = guard.judge(&conversation, model.as_deref(), Mode::Report).await;
-        if let Some(text) = answer {
-            guard.judge_answer(&mut verdict, Some(vec![text])).await;
-        }
-        let mut preview = summary(&verdict);
-        preview["decisions"] = json!(verdict.decisions());
-        Ok(respond::json(&preview))
+        Ok(())
     }
 }
 
