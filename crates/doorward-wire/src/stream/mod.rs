@@ -78,7 +78,10 @@ impl HeldStream {
             return Err(AnswerError::TooLarge(self.max_bytes));
         }
         let was_readable = self.progress.fault.is_none();
+        // An event with no blank line after it is no heartbeat: it would swallow whatever follows.
+        let opening = self.progress.opening.take();
         self.progress.read(self.protocol, &self.framer.rest(&self.held));
+        self.progress.opening = opening;
         match &self.progress.fault {
             // Half an event at the very end is a cut, not a fault of its own.
             _ if was_readable && !self.is_complete() => Err(AnswerError::CutOff),

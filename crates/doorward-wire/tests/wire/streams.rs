@@ -153,6 +153,15 @@ fn responses_opens_once_and_keeps_its_id() {
 }
 
 #[test]
+fn a_stream_cut_inside_its_opening_still_fails_readably() {
+    let mut cut = held(Responses, r#"data: {"type":"response.created","response":{"id":"r"}}"#);
+    assert_eq!(cut.finish(), Err(AnswerError::CutOff));
+    let sent = events(&[cut.heartbeat(), cut.fail(&blocked())].concat());
+    let kinds: Vec<_> = sent.iter().map(|event| &event["type"]).collect();
+    assert_eq!(kinds, ["response.created", "response.failed"]);
+}
+
+#[test]
 fn the_note_heads_every_copy() {
     for protocol in [Chat, Responses, Messages, Completions] {
         let noted = held(protocol, saying(protocol, "A")).release(Some("N"));
