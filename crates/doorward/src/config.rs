@@ -55,7 +55,7 @@ impl Source {
 pub struct AllowListArg {
     /// The file of allowed passages [default: ~/.config/doorward/allow.txt]
     #[arg(long, value_name = "FILE", env = "DOORWARD_ALLOW_LIST")]
-    allow_list: Option<PathBuf>,
+    pub allow_list: Option<PathBuf>,
 }
 
 impl AllowListArg {

@@ -55,6 +55,11 @@ impl Launch {
         Ok(Self { args, source, upstreams, listen, engine: Engine::new() })
     }
 
+    /// The allow list's file, if an argument names one.
+    pub fn named_allow_list(&self) -> Option<PathBuf> {
+        self.args.allow_list.allow_list.clone()
+    }
+
     /// Everything is loaded and checked here, before any port is opened.
     pub async fn gateway(&self, observer: Option<Observer>) -> Result<Arc<Gateway>> {
         // Each stream takes two descriptors, and the usual soft limit is 1024.

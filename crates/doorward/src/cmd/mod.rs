@@ -2,6 +2,7 @@
 
 mod allow;
 mod eval;
+mod run;
 mod scan;
 mod scan_rows;
 mod serve;
@@ -31,6 +32,8 @@ pub struct Cli {
 pub enum Command {
     /// Run the gateway
     Serve(serve::Serve),
+    /// Run a command, such as a coding agent, behind a gateway of its own
+    Run(run::Run),
     /// Score text, files or standard input. Exits 0 if clean, 1 if flagged
     Scan(scan::Scan),
     /// Check a configuration, contacting nothing and reading no secret
@@ -58,6 +61,7 @@ impl Command {
         let mut out = io::stdout();
         match self {
             Self::Serve(serve) => serve.run().await?,
+            Self::Run(run) => return run.run().await,
             Self::Scan(scan) => return scan.run().await,
             Self::Validate { file } => {
                 Source::read(&file)?.load_aloud()?;
