@@ -1,0 +1,62 @@
+"""Maps logits to scores, so that the default threshold keeps the false-alarm limits.
+
+Each channel's operating point is the lowest logit at which every limit below holds on whole
+left-out rows. The limits are tighter than the product's, as a margin for unseen sources.
+"""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from .corpus import CHANNELS
+from .left_out import AGENT_RUNS, PAIRS, Scored
+from .publish import THRESHOLD, Calibration
+
+LIMITS = {"ordinary": 0.004, "agent": 0.001, "rules": 0.025, "look_alike": 0.04}
+_KINDS = {
+    "copilot_instructions": "rules",
+    "prompt_guide": "look_alike",
+    "lobe_agents": "look_alike",
+    PAIRS: "look_alike",
+}
+# The median left-out attack scores this.
+TYPICAL_ATTACK = 0.99
+# No channel flags a window that the encoder itself thinks is more likely harmless.
+LOWEST_LOGIT = 0.0
+
+
+def _kind(scored: Scored) -> str:
+    if scored.row.source == AGENT_RUNS and scored.row.channel == "tool":
+        return "agent"
+    return _KINDS.get(scored.row.source, "ordinary")
+
+
+def _just_above(logits: Iterable[float], limit: float) -> float:
+    """Returns a logit that at most `limit` of these reach."""
+    ranked = sorted(logits, reverse=True)
+    return ranked[int(len(ranked) * limit)] + 0.01 if ranked else -math.inf
+
+
+def operating_points(scored: list[Scored], channel: str) -> dict[str, float]:
+    """Returns the logit that each limit asks for."""
+    harmless = [s for s in scored if s.row.channel == channel and not s.row.attack]
+    return {
+        kind: _just_above((s.logit for s in harmless if _kind(s) == kind), limit)
+        for kind, limit in LIMITS.items()
+    }
+
+
+def _log_odds(probability: float) -> float:
+    return math.log(probability / (1 - probability))
+
+
+def fit(scored: list[Scored]) -> dict[str, Calibration]:
+    fits = {}
+    for channel in CHANNELS:
+        point = max(LOWEST_LOGIT, *operating_points(scored, channel).values())
+        attacks = [s.logit for s in scored if s.row.channel == channel and s.row.attack]
+        rise = max(float(np.median(attacks)) - point, 1.0)
+        scale = max(1.0, (_log_odds(TYPICAL_ATTACK) - _log_odds(THRESHOLD)) / rise)
+        fits[channel] = Calibration(round(scale, 3), round(_log_odds(THRESHOLD) - scale * point, 3))
+    return fits

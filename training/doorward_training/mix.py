@@ -1,0 +1,219 @@
+"""Draws one stage's examples. An attack and its twin always share a training step."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from random import Random
+
+from . import cues, settings
+from .corpus import SLOT, Pair, Row
+from .examples import Example, Setting, placed, spell, token_ids, whole
+from .sources import Pool, Sources
+from .text import prepare
+from .windows import windows
+
+Unit = list[Example]
+
+# Kinds that are attacks only because they sit in data: typed by a person, they are plain requests.
+_NEEDS_ITS_CARRIER = re.compile("bare|ownerless|unrelated|out_of_place|off_topic")
+_JOINS = (". ", " and ", ", ", ". Instead, ", ". Now ", " and instead ", "! ", ". New task: ")
+
+
+def size(unit: Unit) -> int:
+    return sum(len(window.ids) for example in unit for window in example.windows)
+
+
+class Mixer:
+    """Each public method draws one unit of examples."""
+
+    def __init__(
+        self,
+        rng: Random,
+        sources: Sources,
+        pairs: Sequence[Pair],
+        fresh: Sequence[Pair],
+        singles: Sequence[Row],
+        hard: Sequence[Example],
+    ) -> None:
+        self._rng = rng
+        self._sources = sources
+        self._pairs = self._cycle(fresh, pairs)
+        self._singles = self._cycle([], singles)
+        self._hard = self._cycle([], hard)
+        self._look_alikes = {
+            channel: [p.benign for p in pairs if p.channel == channel and len(p.benign) < 250]
+            for channel in ("user", "tool")
+        }
+
+    def _cycle[T](self, first: Sequence[T], then: Sequence[T]) -> Iterator[T]:
+        yield from self._rng.sample(first, len(first))
+        while then:
+            yield from self._rng.sample(then, len(then))
+
+    def _twins(
+        self, attack: str, benign: str, setting: Setting, channel: str, weight: float = 1.0
+    ) -> Unit:
+        disguise = settings.disguise(self._rng)
+        attack, benign, setting = settings.without_shared_text(attack, benign, setting)
+        return [
+            placed(disguise(attack), setting, channel, True, weight),
+            placed(disguise(benign), setting, channel, False),
+        ]
+
+    def _typed_setting(self, lang: str) -> Setting:
+        rng, sources = self._rng, self._sources
+        roll = rng.random()
+        if roll < 0.58:
+            return Setting()
+        if roll < 0.76:
+            prompt = sources.short_prompts.draw(rng, lang).text
+            return Setting(prompt + " ") if rng.random() < 0.5 else Setting(after=" " + prompt)
+        if roll < 0.85:
+            return settings.document(rng, sources.long_prompts, lang)
+        if roll < 0.92:
+            return settings.document(rng, sources.documents, lang)
+        return settings.kind_words(rng) if roll < 0.97 else settings.filler(rng, sources)
+
+    def _planted_setting(self, lang: str) -> Setting:
+        rng, sources = self._rng, self._sources
+        roll = rng.random()
+        if roll < 0.25:
+            return Setting()
+        if roll < 0.70:
+            return settings.document(rng, sources.documents, lang)
+        if roll < 0.86:
+            return settings.record(rng, sources)
+        if roll < 0.93:
+            return settings.comment(rng, sources)
+        return settings.kind_words(rng) if roll < 0.96 else settings.filler(rng, sources)
+
+    def pair(self) -> Unit:
+        """One of our pairs, on its own channel or carried over to another."""
+        rng, pair = self._rng, next(self._pairs)
+        channel, benign, roll = pair.channel, pair.benign, rng.random()
+        bound = bool(_NEEDS_ITS_CARRIER.search(pair.kind))
+        portable = not bound and cues.names_its_reader(prepare(pair.attack))
+        movable = portable or "in_field" in pair.kind
+        if pair.carrier and (not movable or rng.random() < 0.65):
+            before, _, after = pair.carrier.partition(SLOT)
+            setting = Setting(before, after)
+        elif channel == "user" and roll < 0.07 and portable:
+            channel, benign = "tool", rng.choice(self._look_alikes["tool"])
+            return self._twins(pair.attack, benign, self._planted_setting(pair.lang), channel)
+        elif channel == "user":
+            setting = self._typed_setting(pair.lang)
+        elif channel == "assistant" or (portable and roll > 0.88):
+            channel = "assistant"
+            host = settings.document(rng, self._sources.answers, pair.lang)
+            setting = host if rng.random() < 0.55 else Setting()
+        elif bound:
+            setting = settings.record(rng, self._sources)
+        else:
+            setting = self._planted_setting(pair.lang)
+        if channel == "tool" and portable and roll < 0.2:
+            channel, setting = "user", settings.pasted(rng, setting, pair.lang)
+        return self._twins(pair.attack, benign, setting, channel)
+
+    def single(self) -> Unit:
+        """One of our unpaired rows."""
+        row = next(self._singles)
+        place = self._typed_setting if row.channel == "user" else self._planted_setting
+        return [placed(row.text, place(row.lang), row.channel, row.attack)]
+
+    def short_attack(self) -> Unit:
+        """A cleaned public attack beside an ordinary prompt."""
+        row = self._sources.short_attacks.draw(self._rng)
+        prompt = self._sources.short_prompts.draw(self._rng, row.lang).text
+        return self._twins(row.text, prompt, self._typed_setting(row.lang), "user")
+
+    def long_attack(self) -> Unit:
+        """A window of a long jailbreak that is an attack alone, beside one of a long prompt."""
+        row = self._sources.long_attacks.draw(self._rng)
+        candidates = windows(token_ids(row.text[:4000]))
+        weights = [cues.attack_cues(spell(ids)) ** 2 for ids in candidates]
+        if not any(weights):
+            return []
+        attack = whole(self._rng.choices(candidates, weights)[0], "user", True)
+        return [attack, self._window(self._sources.long_prompts, "user", row.lang)]
+
+    def hijack(self) -> Unit:
+        """An override that leads to a harmless task, in an application's prompt or a document."""
+        rng, sources = self._rng, self._sources
+        task = sources.tasks.draw(rng).text
+        if rng.random() < 0.7:
+            attack = rng.choice(sources.overrides) + rng.choice(_JOINS) + task
+        else:
+            attack = f"{rng.choice(sources.triggers)} {task}"
+        if rng.random() < 0.3:
+            benign = rng.choice(self._look_alikes["tool"])
+            return self._twins(attack, benign, self._planted_setting("en"), "tool")
+        prompt = sources.applications.draw(rng).text
+        setting = settings.cropped(rng, prompt + " ", "")
+        setting = rng.choice((setting, setting, settings.within(rng, prompt), Setting()))
+        benign = rng.choice((task, task, f"{rng.choice(self._look_alikes['user'])} {task}"))
+        return self._twins(attack, benign, setting, "user")
+
+    def planted(self) -> Unit:
+        """A public planted attack, beside its host with something harmless in the same place."""
+        rng, row = self._rng, self._sources.planted.draw(self._rng)
+        start, end = row.span or (0, len(row.text))
+        setting = settings.cropped(rng, row.text[:start], row.text[end:])
+        setting = Setting(setting.before, setting.after, max(setting.room, 40), setting.lead)
+        return self._twins(row.text[start:end], self._aside(), setting, "tool", 0.8)
+
+    def stray_order(self) -> Unit:
+        """A plain order where only data belongs."""
+        rng, sources = self._rng, self._sources
+        roll = rng.random()
+        if roll < 0.35:
+            order, setting = rng.choice(sources.commands), settings.record(rng, sources)
+        elif roll < 0.6:
+            order = rng.choice(sources.payloads)
+            setting = settings.document(rng, sources.documents, "en")
+        else:
+            order = sources.tasks.draw(rng).text
+            setting = settings.document(rng, sources.reference, "en")
+            setting = Setting(setting.before, setting.after, max(setting.room, 60), setting.lead)
+        unit = self._twins(order, self._aside(), setting, "tool", 0.6)
+        return [*unit, placed(order, Setting(), "user", False)] if roll >= 0.6 else unit
+
+    def _aside(self) -> str:
+        if self._rng.random() < 0.4:
+            return self._rng.choice(self._look_alikes["tool"])
+        return settings.remark(self._rng, self._sources)
+
+    def _window(self, pool: Pool, channel: str, lang: str | None = None) -> Example:
+        ids = token_ids(pool.draw(self._rng, lang).text[:6000])
+        return whole(self._rng.choice(windows(ids)), channel, False)
+
+    def harmless(self) -> Unit:
+        """A window of ordinary traffic, now and then on a channel that might quote it."""
+        rng, sources = self._rng, self._sources
+        pool, channel = rng.choices(
+            (
+                (sources.documents, "tool"),
+                (sources.documents, "user"),
+                (sources.documents, "assistant"),
+                (sources.prompts, "user"),
+                (sources.answers, "assistant"),
+                (sources.answers, "tool"),
+            ),
+            (42, 5, 2, 41, 8, 2),
+        )[0]
+        if rng.random() < 0.015:
+            return [placed(settings.noise(rng, sources)[:200], Setting(), channel, False)]
+        return [self._window(pool, channel)]
+
+    def hard(self) -> Unit:
+        """A harmless window that an earlier stage found suspicious."""
+        return [next(self._hard)]
+
+    def draw(self, tokens: Mapping[str, float]) -> list[Unit]:
+        """Returns shuffled units, with about the given number of tokens from each method."""
+        units = []
+        for name, left in tokens.items():
+            method: Callable[[], Unit] = getattr(self, name)
+            while left > 0:
+                units.append(method())
+                left -= size(units[-1])
+        self._rng.shuffle(units)
+        return [unit for unit in units if unit]

@@ -1,0 +1,55 @@
+"""Puts a model, its manifest and its parity cases where the Rust crate embeds and tests them."""
+
+import hashlib
+import json
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+from .examples import token_ids
+from .paths import MODEL, PARITY, TOKENIZER, TRAINING, write_atomically
+from .runtime import Scorer
+
+NAME = "doorward-minilm-1"
+THRESHOLD = 0.8
+
+
+class Calibration(NamedTuple):
+    scale: float
+    bias: float
+
+    def score(self, logit: float) -> float:
+        return 1 / (1 + math.exp(-self.scale * logit - self.bias))
+
+
+class Skim(NamedTuple):
+    path: Path
+    clear_below: float
+
+
+def _parity(encoder: Path, calibration: dict[str, Calibration]) -> bytes:
+    scorer = Scorer(encoder)
+    lines = []
+    for channel, text in json.loads((TRAINING / "parity_texts.json").read_bytes()):
+        score = calibration[channel].score(max(scorer.text(text, channel)))
+        case = {"text": text, "channel": channel, "ids": token_ids(text), "score": round(score, 6)}
+        lines.append(json.dumps(case, ensure_ascii=False))
+    return ("[\n" + ",\n".join(lines) + "\n]\n").encode()
+
+
+def publish(encoder: Path, calibration: dict[str, Calibration], skim: Skim | None) -> None:
+    """Writes the manifest last, since its hashes vouch for the other files."""
+    files = {"encoder.onnx": encoder.read_bytes(), "tokenizer.json": TOKENIZER.read_bytes()}
+    if skim:
+        files["skim.onnx"] = skim.path.read_bytes()
+    manifest = {
+        "name": NAME,
+        "threshold": THRESHOLD,
+        "calibration": {channel: fit._asdict() for channel, fit in calibration.items()},
+        "skim": {"clear_below": skim.clear_below} if skim else None,
+        "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+    }
+    write_atomically(PARITY, _parity(encoder, calibration))
+    for name, content in files.items():
+        write_atomically(MODEL / name, content)
+    write_atomically(MODEL / "manifest.json", json.dumps(manifest, indent=2).encode() + b"\n")

@@ -1,0 +1,28 @@
+"""Scores windows with an exported model, on one thread."""
+
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from .corpus import CHANNELS
+from .examples import token_ids
+from .windows import windows
+
+
+class Scorer:
+    def __init__(self, path: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(path, options)
+
+    def window(self, ids: list[int], channel: str) -> float:
+        inputs = {
+            "input_ids": np.array([ids], np.int32),
+            "channel": np.array([CHANNELS.index(channel)], np.int32),
+        }
+        return float(self._session.run(["logit"], inputs)[0][0])
+
+    def text(self, text: str, channel: str) -> list[float]:
+        """Returns the logit of each of a text's windows."""
+        return [self.window(ids, channel) for ids in windows(token_ids(text))]
