@@ -1,12 +1,15 @@
 //! Reading and decoding a body within its bounds.
 
-use std::{io::Read, time::Duration};
+use std::{
+    io::{self, Read},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use doorward_wire::ApiError;
 use http::{HeaderMap, header};
-use http_body_util::BodyExt;
-use hyper::body::{Body, Incoming};
+use http_body_util::{BodyExt, combinators::BoxBody};
+use hyper::body::Body;
 use tokio::time::timeout;
 
 use crate::{budget::Charge, respond::error};
@@ -27,11 +30,14 @@ pub(crate) enum Encoding {
 
 /// A request's body. Whatever is left of it on drop is read and thrown away for a while, since a
 /// client that is still sending would see a broken connection instead of our refusal.
-pub(crate) struct Unread(Option<Incoming>);
+pub(crate) struct Unread(Option<BoxBody<Bytes, io::Error>>);
 
-impl From<Incoming> for Unread {
-    fn from(body: Incoming) -> Self {
-        Self(Some(body))
+impl<B> From<B> for Unread
+where
+    B: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + Sync + 'static,
+{
+    fn from(body: B) -> Self {
+        Self(Some(body.map_err(io::Error::other).boxed()))
     }
 }
 
@@ -46,7 +52,7 @@ impl Drop for Unread {
 }
 
 impl Unread {
-    pub fn into_stream(mut self) -> Option<Incoming> {
+    pub fn into_stream(mut self) -> Option<BoxBody<Bytes, io::Error>> {
         self.0.take()
     }
 

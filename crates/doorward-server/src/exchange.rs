@@ -13,7 +13,7 @@ use tokio::sync::watch;
 
 use crate::{
     Gateway, Snapshot,
-    respond::{self, Path, REQUEST_ID, Response, error, header_text},
+    respond::{self, Path, REQUEST_ID, Response, SELECTED_MODEL, error, header_text},
     route::Guarded,
 };
 
@@ -121,7 +121,7 @@ impl Exchange {
             ("x-vsr-selected-recipe", Some(&*verdict.recipe.name)),
             ("x-vsr-selected-decision", verdict.decision().map(|decision| &*decision.name)),
             (
-                "x-vsr-selected-model",
+                SELECTED_MODEL,
                 verdict.model.as_deref().filter(|_| matches!(verdict.action(), Action::Forward)),
             ),
             ("x-vsr-warnings", Some(&*warnings).filter(|codes| !codes.is_empty())),

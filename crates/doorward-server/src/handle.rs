@@ -5,13 +5,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use doorward_wire::{ApiError, Protocol};
 use http::{Request, header, request::Parts};
-use hyper::body::Incoming;
 use serde_json::json;
 
 use crate::{
     Gateway, Snapshot,
     body::Unread,
     budget::Charge,
+    ext_proc::Relay,
     proxy,
     respond::{self, REQUEST_ID, Response, error},
     route::{self, Route},
@@ -26,6 +26,8 @@ pub(crate) struct Call {
     /// As it was matched.
     pub path: String,
     pub protocol: Protocol,
+    /// Set where Envoy has brought the request, and so picks its backend.
+    pub relay: Option<Relay>,
 }
 
 impl Call {
@@ -43,11 +45,12 @@ impl Call {
 pub(crate) async fn handle(
     gateway: Arc<Gateway>,
     door: usize,
-    request: Request<Incoming>,
+    request: Request<impl Into<Unread>>,
+    relay: Option<Relay>,
 ) -> Response {
     let snapshot = gateway.snapshot();
     let (mut head, body) = request.into_parts();
-    let body = Unread::from(body);
+    let body = body.into();
     let found = route::find(&head.method, head.uri.path(), &snapshot.guard.policy.pass_routes);
     let route = found.as_ref().ok().map(|(route, _)| *route);
     let path = found.as_ref().map_or(head.uri.path(), |(_, path)| path);
@@ -68,7 +71,8 @@ pub(crate) async fn handle(
             "WebSockets would go around the guard: use POST.",
         )),
         Ok((route, path)) => {
-            let call = Call { gateway: gateway.clone(), snapshot, door, head, path, protocol };
+            let call =
+                Call { gateway: gateway.clone(), snapshot, door, head, path, protocol, relay };
             dispatch(route, call, body).await
         }
         Err(error) => Err(error),

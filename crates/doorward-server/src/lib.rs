@@ -2,6 +2,7 @@
 //!
 //! A connection (`listen`) brings a request, which `handle` lets in (`door`) and sorts (`route`).
 //! A guarded one is read (`body`), judged (`exchange`) and answered or sent on (`proxy`).
+//! Envoy (`ext_proc`) can stand in for both the connection and the backend.
 
 mod admin;
 mod api;
@@ -9,6 +10,7 @@ mod body;
 mod budget;
 mod door;
 mod exchange;
+mod ext_proc;
 mod gateway;
 mod handle;
 mod listen;

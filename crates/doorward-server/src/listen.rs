@@ -48,7 +48,7 @@ impl Gateway {
     pub fn serve(self: &Arc<Self>, socket: Socket, door: usize) {
         let (for_tls, gateway) = (self.clone(), self.clone());
         let tls = move || for_tls.snapshot().doors[door].tls.clone();
-        self.accept(socket, tls, move |request| handle(gateway.clone(), door, request));
+        self.accept(socket, tls, move |request| handle(gateway.clone(), door, request, None));
     }
 
     pub(crate) fn accept<F: Future<Output = Response> + Send + 'static>(

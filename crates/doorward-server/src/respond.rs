@@ -1,5 +1,7 @@
 //! Responses that we make ourselves.
 
+use std::io;
+
 use bytes::Bytes;
 use doorward_wire::{ApiError, ParseError, Protocol};
 use futures_util::{Stream, TryStreamExt};
@@ -8,12 +10,13 @@ use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::Frame;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-pub(crate) type Body = UnsyncBoxBody<Bytes, reqwest::Error>;
+pub(crate) type Body = UnsyncBoxBody<Bytes, io::Error>;
 pub(crate) type Response = http::Response<Body>;
 
 pub(crate) const REQUEST_ID: &str = "x-request-id";
+pub(crate) const SELECTED_MODEL: &str = "x-vsr-selected-model";
 const RESPONSE_PATH: &str = "x-vsr-response-path";
-const JSON: &str = "application/json";
+pub(crate) const JSON: &str = "application/json";
 
 /// The values of `x-vsr-response-path`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,9 +59,7 @@ pub(crate) fn full(bytes: impl Into<Bytes>) -> Body {
     Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
 }
 
-pub(crate) fn streamed(
-    chunks: impl Stream<Item = reqwest::Result<Bytes>> + Send + 'static,
-) -> Body {
+pub(crate) fn streamed(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Body {
     StreamBody::new(chunks.map_ok(Frame::data)).boxed_unsync()
 }
 

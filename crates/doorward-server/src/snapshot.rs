@@ -6,7 +6,7 @@ use doorward_guard::Guard;
 use doorward_policy::{config::ApiFormat, serving::BaseUrl};
 use doorward_wire::{ApiError, Protocol};
 
-use crate::{ServeError, door::Door, proxy::Backend, respond::error};
+use crate::{ServeError, door::Door, handle::Call, proxy::Backend, respond::error};
 
 /// Where model names that no provider has go, with the caller's own credentials.
 #[derive(Clone, Debug, Default)]
@@ -25,9 +25,11 @@ pub struct Snapshot {
 }
 
 pub(crate) struct Target<'a> {
-    /// In the order in which they are tried. Never empty.
+    /// In the order in which they are tried. Empty only where Envoy picks the backend.
     pub backends: &'a [Backend],
-    /// The name that they know the model by.
+    /// The name that the policy knows the model by.
+    pub name: Option<&'a str>,
+    /// The name that the backends know the model by.
     pub model: Option<&'a str>,
 }
 
@@ -63,13 +65,13 @@ impl Snapshot {
     pub(crate) fn target<'a>(
         &'a self,
         model: Option<&'a str>,
-        protocol: Protocol,
+        call: &Call,
     ) -> Result<Target<'a>, ApiError> {
         let provided = model
             .and_then(|name| Some((self.guard.policy.models.get(name)?, &self.backends[name])));
         let backends = provided.map(|(_, own)| &own[..]).filter(|own| !own.is_empty());
-        let backends = backends.unwrap_or(self.upstream(protocol));
-        if backends.is_empty() {
+        let backends = backends.unwrap_or(self.upstream(call.protocol));
+        if backends.is_empty() && call.relay.is_none() {
             return Err(match model {
                 Some(name) => {
                     let name = &name[..name.floor_char_boundary(256)];
@@ -81,7 +83,7 @@ impl Snapshot {
                 None => no_route(),
             });
         }
-        Ok(Target { backends, model: provided.map(|(model, _)| &*model.id).or(model) })
+        Ok(Target { backends, name: model, model: provided.map(|(model, _)| &*model.id).or(model) })
     }
 
     /// Protocols are not translated.

@@ -2,11 +2,18 @@
 
 mod classify;
 pub(crate) mod guard;
+mod lakera;
+mod litellm;
 
-use doorward_wire::{ApiError, json::Value};
+use std::sync::Arc;
+
+use doorward_guard::Mode;
+use doorward_policy::evidence::Conversation;
+use doorward_wire::{Answer, ApiError, Protocol, json::Value};
 
 use crate::{
-    body::Unread,
+    body::{Unread, compute},
+    exchange::Exchange,
     handle::Call,
     respond::{self, Response, error, unparsed},
 };
@@ -16,6 +23,8 @@ pub(crate) enum Api {
     Guard,
     Classify,
     SystemOne,
+    LiteLlm,
+    Lakera,
 }
 
 impl Api {
@@ -24,6 +33,8 @@ impl Api {
             "/v1/guard" => Some(Self::Guard),
             "/classify" | "/predict" => Some(Self::Classify),
             "/v1/systemone" => Some(Self::SystemOne),
+            "/beta/litellm_basic_guardrail_api" => Some(Self::LiteLlm),
+            "/v2/guard" => Some(Self::Lakera),
             _ => None,
         }
     }
@@ -34,9 +45,27 @@ impl Api {
             Self::Guard => guard::answer(call, body).await,
             Self::Classify => classify::classify(&call, &body).await,
             Self::SystemOne => classify::system_one(&call, &body).await,
+            Self::Lakera => lakera::answer(call, body).await,
+            Self::LiteLlm => {
+                return Ok(respond::ok(respond::JSON, litellm::answer(call, body).await?));
+            }
         };
         Ok(respond::json(&answer?))
     }
+}
+
+/// Runs the default recipe, since another gateway's model names mean nothing here.
+async fn judge(call: Call, conversation: &Conversation) -> Exchange {
+    let Call { gateway, snapshot, protocol, .. } = call;
+    Exchange::judge(gateway, snapshot, protocol, conversation, None, Mode::Report).await
+}
+
+/// All that a model wrote in these Chat messages, each given as JSON, if they can be read.
+fn written_in(messages: &[&str]) -> Option<Vec<Arc<str>>> {
+    let choice = |(index, message)| format!(r#"{{"index":{index},"message":{message}}}"#);
+    let choices: Vec<_> = messages.iter().enumerate().map(choice).collect();
+    let body = format!(r#"{{"choices":[{}]}}"#, choices.join(","));
+    Some(compute(body.len(), || Answer::parse(Protocol::Chat, body.into())).ok()?.texts())
 }
 
 fn invalid(message: impl Into<String>) -> ApiError {

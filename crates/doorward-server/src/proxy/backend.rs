@@ -1,5 +1,7 @@
 //! Sending a request on: which headers travel, whose credentials, and to which backend.
 
+use std::io;
+
 use doorward_policy::{
     config::ApiFormat,
     serving::{self, BaseUrl, CREDENTIAL_HEADERS},
@@ -11,7 +13,8 @@ use http_body_util::BodyExt;
 
 use crate::{
     handle::Call,
-    respond::{Response, error},
+    respond::{Response, SELECTED_MODEL, error, header_text},
+    snapshot::Target,
 };
 
 /// They describe one connection, or would let a caller change the route behind our back.
@@ -82,15 +85,23 @@ impl Backend {
     }
 }
 
-/// Tries `backends` in order until one accepts the connection. A request that one has seen is
+/// Tries the backends in order until one accepts the connection. A request that one has seen is
 /// never sent to another, and neither is a body that is streamed.
 pub(crate) async fn send(
     mut call: Call,
-    backends: &[Backend],
+    Target { backends, name, .. }: Target<'_>,
     body: reqwest::Body,
 ) -> Result<Response, ApiError> {
     let mut headers = std::mem::take(&mut call.head.headers);
     keep_end_to_end(&mut headers);
+    if let Some(relay) = call.relay.take() {
+        if let Some(name) = name {
+            headers.insert(SELECTED_MODEL, header_text(name));
+        }
+        let mut answer = relay.send(&call, headers, body).await?;
+        keep_end_to_end(answer.headers_mut());
+        return Ok(answer);
+    }
     let mut attempt = Some((headers, body));
     for (index, backend) in backends.iter().enumerate() {
         let Some((headers, body)) = attempt.take() else { break };
@@ -103,7 +114,8 @@ pub(crate) async fn send(
             .await
         {
             Ok(answer) => {
-                let mut answer = http::Response::from(answer).map(BodyExt::boxed_unsync);
+                let mut answer = http::Response::from(answer)
+                    .map(|body| body.map_err(io::Error::other).boxed_unsync());
                 keep_end_to_end(answer.headers_mut());
                 *answer.version_mut() = call.head.version;
                 return Ok(answer);

@@ -80,7 +80,7 @@ async fn forward(
         return Err(no_route());
     }
     snapshot.check_format(model, call.protocol)?;
-    let target = snapshot.target(model, call.protocol)?;
+    let target = snapshot.target(model, &call)?;
     let edits = match route {
         Guarded::Items => Edits { texts: verdict.texts.clone(), unchain: true, ..Edits::default() },
         _ => Edits {
@@ -90,7 +90,7 @@ async fn forward(
     };
     let body = compute(size, || request.edited(&edits));
     backend::as_scanned(&mut call.head.headers);
-    let answer = backend::send(call, target.backends, body.into()).await?;
+    let answer = backend::send(call, target, body.into()).await?;
 
     // A client that followed it would bring its own copy of the request, around the guard.
     let depends_on_us = verdict.holds_answer()

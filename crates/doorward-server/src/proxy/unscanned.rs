@@ -4,30 +4,32 @@ use doorward_policy::{Policy, plugin::ResponseGuard};
 use doorward_wire::{ApiError, model_of, with_model};
 use serde_json::json;
 
-use super::backend::{self, Backend};
+use super::backend;
 use crate::{
     body::{Unread, compute},
     handle::Call,
     respond::{self, Path, Response, error},
+    snapshot::Target,
 };
 
 /// A route that generates nothing. Its `model` is routed as a guarded request's would be.
 pub(crate) async fn inert(mut call: Call, body: Unread) -> Result<Response, ApiError> {
     let snapshot = call.snapshot.clone();
     let policy = &snapshot.guard.policy;
-    if call.path == "/v1/models" && snapshot.upstream(call.protocol).is_empty() {
+    let has_upstream = call.relay.is_some() || !snapshot.upstream(call.protocol).is_empty();
+    if call.path == "/v1/models" && !has_upstream {
         return Ok(model_list(policy));
     }
     let (mut body, _charge) = call.read(body).await?;
     let named = compute(body.len(), || model_of(&body, call.max_depth()));
     let route = policy.route(named.as_deref());
     let catch_all = route.recipe.decisions.iter().find(|decision| decision.is_catch_all());
-    let target = snapshot.target(route.model(catch_all), call.protocol)?;
+    let target = snapshot.target(route.model(catch_all), &call)?;
     if let Some(id) = target.model.filter(|&id| named.as_ref().is_some_and(|named| named != id)) {
         body = compute(body.len(), || with_model(&body, id, call.max_depth()));
     }
     backend::as_decoded(&mut call.head.headers);
-    relay(call, target.backends, body.into()).await
+    relay(call, target, body.into()).await
 }
 
 /// A route that reads stored answers, which would go around a guard that can block them.
@@ -52,17 +54,12 @@ pub(crate) async fn stored(call: Call, body: Unread) -> Result<Response, ApiErro
 /// A route that the operator has listed. Its body is streamed, since it may be a large file.
 pub(crate) async fn passed(call: Call, body: Unread) -> Result<Response, ApiError> {
     let snapshot = call.snapshot.clone();
-    let target = snapshot.target(snapshot.guard.policy.default_model.as_deref(), call.protocol)?;
-    relay(call, target.backends, body.into_stream().map(reqwest::Body::wrap).unwrap_or_default())
-        .await
+    let target = snapshot.target(snapshot.guard.policy.default_model.as_deref(), &call)?;
+    relay(call, target, body.into_stream().map(reqwest::Body::wrap).unwrap_or_default()).await
 }
 
-async fn relay(
-    call: Call,
-    backends: &[Backend],
-    body: reqwest::Body,
-) -> Result<Response, ApiError> {
-    let mut answer = backend::send(call, backends, body).await?;
+async fn relay(call: Call, target: Target<'_>, body: reqwest::Body) -> Result<Response, ApiError> {
+    let mut answer = backend::send(call, target, body).await?;
     Path::Upstream.stamp(answer.headers_mut());
     Ok(answer)
 }

@@ -30,6 +30,9 @@ pub struct Serve {
     /// The address for metrics and the console [default: 127.0.0.1:8898]
     #[arg(long, value_name = "ADDR", value_parser = address)]
     admin_listen: Option<SocketAddr>,
+    /// Also serve Envoy's external processor (gRPC) on this address
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    ext_proc_listen: Option<SocketAddr>,
     /// The admin listener's key; needed beyond loopback
     #[arg(long, value_name = "KEY", env = "DOORWARD_ADMIN_KEY", hide_env_values = true)]
     admin_key: Option<String>,
@@ -53,7 +56,10 @@ impl Serve {
             .map(|listener| bind(listener.address))
             .collect::<Result<Vec<_>, _>>()?;
         serve_admin(&gateway, self.admin_listen, self.admin_key)?;
-        if !snapshot.has_backends() {
+        if let Some(socket) = self.ext_proc_listen.map(bind).transpose()? {
+            tracing::info!("Envoy's external processor on {}", socket.address);
+            gateway.serve_ext_proc(socket);
+        } else if !snapshot.has_backends() {
             tracing::warn!(
                 "there is no --upstream and no provider, so only the guard APIs are served"
             );

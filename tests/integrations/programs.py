@@ -1,0 +1,118 @@
+"""doorward and Envoy as child processes."""
+
+import json
+import re
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+import httpx
+
+from tests.binary import DOORWARD
+
+ROOT = Path(__file__).resolve().parents[2]
+# Where this environment's packages put their commands.
+COMMANDS = Path(sys.executable).parent
+HTTP = httpx.Client(trust_env=False, timeout=120)
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def eventually(what: str, holds: Callable[[], object]) -> None:
+    """Waits for something that another process does soon. A refused connection is a no."""
+    for _ in range(3000):
+        try:
+            if holds():
+                return
+        except httpx.TransportError:
+            pass
+        time.sleep(0.1)
+    raise TimeoutError(f"never happened: {what}")
+
+
+class Program:
+    """Runs in `folder`, untouched by the user's keys and proxies, until its `with` block ends."""
+
+    def __init__(self, folder: Path, command: list[str], env: dict[str, str] | None = None) -> None:
+        self.log = folder / "log"
+        with self.log.open("w") as log:
+            env = {"HOME": str(folder), **(env or {})}
+            self.process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
+
+    def wait_until(self, what: str, holds: Callable[[], object]) -> None:
+        try:
+            eventually(what, lambda: self.process.poll() is not None or holds())
+            assert self.process.poll() is None, self.log.read_text()
+        except BaseException:
+            self.kill()
+            raise
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+
+class Doorward(Program):
+    """`doorward serve` with all its listeners. `policy` is YAML, or empty for the default."""
+
+    def __init__(self, folder: Path, policy: str = "", *args: str) -> None:
+        folder.mkdir(exist_ok=True)
+        self.audit_log = folder / "audit.jsonl"
+        listeners = [f"--{name}listen=127.0.0.1:0" for name in ("", "admin-", "ext-proc-")]
+        if policy:
+            (folder / "policy.yaml").write_text(policy)
+            args += ("--config=policy.yaml",)
+        super().__init__(folder, [DOORWARD, "serve", "--audit-log=audit.jsonl", *listeners, *args])
+        self.wait_until("it listens", lambda: re.search("listening on .*\n", self.log.read_text()))
+        said = dict(re.findall(r"(\w+) on (\S+)", self.log.read_text()))
+        self.url, self.admin = said["listening"], said["metrics"]
+        self.ext_proc_port = int(said["processor"].rpartition(":")[2])
+
+    def metric(self, name: str) -> float:
+        """The sum over all its labels."""
+        lines = HTTP.get(f"{self.admin}/metrics").text.splitlines()
+        return sum(float(line.split()[-1]) for line in lines if re.match(f"{name}[ {{]", line))
+
+    def actions(self) -> list[str]:
+        lines = self.audit_log.read_text().split("\n")[:-1]
+        return [json.loads(line)["action"] for line in lines]
+
+
+class Envoy(Program):
+    """Envoy with deploy/envoy.yaml, in which only the ports and the `edits` are replaced."""
+
+    def __init__(
+        self,
+        folder: Path,
+        replicas: list[Doorward],
+        backend_port: int,
+        edits: dict[str, str] | None = None,
+    ) -> None:
+        folder.mkdir(exist_ok=True)
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        first, second = replicas[0].ext_proc_port, replicas[-1].ext_proc_port
+        ports = {10000: self.port, 8000: backend_port, 50051: first, 50052: second}
+        config = (ROOT / "deploy/envoy.yaml").read_text()
+        config = re.sub(r"(?<=port_value: )\d+", lambda old: str(ports[int(old[0])]), config)
+        for old, new in (edits or {}).items():
+            assert old in config, old
+            config = config.replace(old, new)
+        (folder / "envoy.yaml").write_text(config)
+        options = ["-c", "envoy.yaml", "--concurrency", "2", "--disable-hot-restart"]
+        super().__init__(folder, [str(COMMANDS / "envoy"), *options])
+        self.wait_until("Envoy answers", lambda: HTTP.get(f"{self.url}/health").status_code != 503)
