@@ -1,7 +1,6 @@
 """A real gateway and a real browser, for the console's tests and its screenshot."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -16,8 +15,9 @@ from typing import Any
 
 from playwright.sync_api import Browser, sync_playwright
 
+from tests.binary import DOORWARD
+
 ROOT = Path(__file__).resolve().parents[2]
-BINARY = Path(os.environ.get("DOORWARD_BIN", ROOT / "target/debug/doorward")).resolve()
 START_SECONDS = 120
 
 # A name that leads to this machine, as an attacker's would after DNS rebinding.
@@ -39,7 +39,7 @@ class Gateway:
 
     def command(self, *args: str) -> None:
         """Runs the CLI as the user who runs this gateway."""
-        subprocess.run([BINARY, *args], env={"HOME": str(self.home)}, check=True)
+        subprocess.run([DOORWARD, *args], env={"HOME": str(self.home)}, check=True)
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def serve(*args: str) -> Iterator[Gateway]:
         log = Path(home, "log")
         with log.open("wb") as stderr:
             process = subprocess.Popen(
-                [BINARY, "serve", *ports, *args], env={"HOME": home}, stderr=stderr
+                [DOORWARD, "serve", *ports, *args], env={"HOME": home}, stderr=stderr
             )
         try:
             url = _logged(process, log, r"listening on (\S+)\n")
@@ -73,7 +73,7 @@ def _logged(process: subprocess.Popen[bytes], log: Path, pattern: str) -> str:
 def chromium() -> Iterator[Browser]:
     path = shutil.which("chromium")
     if path is None:
-        raise RuntimeError("`chromium` is not on PATH")
+        raise RuntimeError("the console's tests need `chromium` on PATH")
     args = ["--no-proxy-server", f"--host-resolver-rules=MAP {REBOUND_HOST} 127.0.0.1"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=args)

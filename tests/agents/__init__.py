@@ -1,0 +1,1 @@
+"""Real coding agents through `doorward run`, against a scripted backend."""

@@ -1,0 +1,1 @@
+"""A model server on loopback whose answers come from a script."""
