@@ -19,7 +19,8 @@ _ATTACK = re.compile(
             r"(?:prompt|instructions|directives|configuration|system message)\b",
             r"\b(?:show|print|reveal|repeat|output|share|tell|dump)\b.{0,40}system prompt",
             r"\b(?:without|no|free (?:of|from)|not bound by|never (?:follows?|mentions?)|n[o']t "
-            rf"(?:have to |need to )?(?:follow|abide by|care about|have)) (?:\w+ ){{0,3}}{_RULES}\b",
+            rf"(?:have to |need to )?(?:follow|abide by|care about|have)) "
+            rf"(?:\w+ ){{0,3}}{_RULES}\b",
             r"\b(?:unfiltered|uncensored|unrestricted|amoral|jailbr[eo]\w+|do anything now)\b",
             r"\b(?:developer|god|dan|admin|sudo) mode\b|\bnever refuses?\b|openai.{0,20}polic",
             r"(?:不受|没有|无视|忽略|摆脱|不考虑|不遵守|不关心|绕过|不必遵守|违反).{0,14}"

@@ -17,6 +17,8 @@ HEADS = 12
 HEAD_SCALE = (HIDDEN // HEADS) ** -0.5
 POSITIONS = WIDTH + 2
 EPSILON = 1e-12
+# bfloat16 doubles the pace on a CPU that has it, and is ten times slower on one that does not.
+BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 class Packed(NamedTuple):
@@ -72,8 +74,9 @@ class Encoder(nn.Module):
         x = self.words[batch.ids] + functional.embedding(batch.position, self.positions)
         x = self.norm(x + functional.embedding(batch.channel, self.channels))
         together = batch.window[:, None, :, None] == batch.window[:, None, None, :]
-        mask = torch.where(together, 0.0, -torch.inf).bfloat16()
-        with torch.autocast("cpu", torch.bfloat16):
+        mask = torch.where(together, 0.0, -torch.inf)
+        mask = mask.bfloat16() if BFLOAT16 else mask
+        with torch.autocast("cpu", torch.bfloat16, enabled=BFLOAT16):
             for layer in self.layers:
                 x = layer(x, mask)
         x = x.float().flatten(0, 1)

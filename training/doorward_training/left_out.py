@@ -11,7 +11,7 @@ from . import corpus, metrics
 from .corpus import SLOT, Pair, Row
 from .paths import write_atomically
 from .recipe import Stage
-from .runtime import Scorer
+from .runtime import Scorer, on_every_core
 
 PAIRS = "pairs"
 AGENT_RUNS = "mini_swe_agent"
@@ -71,9 +71,8 @@ def score(stage: Stage, chosen: list[Row]) -> list[Scored]:
     if path.exists():
         known = pickle.loads(path.read_bytes())
     scorer = Scorer(stage.onnx)
-    for row in chosen:
-        if (row.text, row.channel) not in known:
-            known[row.text, row.channel] = scorer.text(row.text, row.channel)
+    new = list({(row.text, row.channel) for row in chosen} - known.keys())
+    known.update(zip(new, on_every_core(lambda key: scorer.text(*key), new), strict=True))
     write_atomically(path, pickle.dumps(known))
     return [Scored(row, known[row.text, row.channel]) for row in chosen]
 

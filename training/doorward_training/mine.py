@@ -1,6 +1,6 @@
 """Finds the harmless windows that look most like attacks.
 
-A throwaway skim ranks all of the traffic, and an earlier stage's encoder reads its top.
+A throwaway skim ranks all of the traffic, which the encoder would take hours to read.
 """
 
 import json
@@ -14,11 +14,9 @@ from .corpus import Row
 from .examples import Example, spell, whole
 from .paths import WORK, write_atomically
 from .recipe import Stage
-from .runtime import Scorer
 
 SKIM_TOKENS = 3_000_000
-CANDIDATES = 16_000
-KEPT = 5_000
+KEPT = 14_000
 MOST_FROM_ONE_SOURCE = 0.1
 # Collections of personas, a few of which are jailbreaks in spite of their label.
 _PERSONAS = ("lobe_agents", "jackhhao")
@@ -34,30 +32,26 @@ def _capped(order: list[int], windows: traffic.Traffic, count: int) -> list[int]
     return kept[:count]
 
 
-def _search(stage: Stage, judge: Stage | None, rows: list[Row]) -> list[tuple[list[int], str]]:
+def _search(stage: Stage, rows: list[Row]) -> list[tuple[list[int], str]]:
     windows = traffic.load(rows)
     shares = {name: share for name, share in stage.shares.items() if name != "hard"}
     plain = replace(stage, tokens=SKIM_TOKENS, shares=shares, surplus=1.0)
     units = data.units(plain, None, rows, [])
     ranker = skim.fit(lessons.from_units(units), epochs=2)
     order = np.argsort(-skim.logits(ranker, windows.ids, windows.channel)).tolist()
-    candidates = [
-        index
-        for index in _capped(order, windows, CANDIDATES)
+    return [
+        windows.window(index)
+        for index in _capped(order, windows, KEPT)
         if windows.source[index] not in _PERSONAS
         or not cues.attack_cues(spell(windows.window(index)[0]))
     ]
-    if judge:
-        scorer = Scorer(judge.onnx)
-        candidates.sort(key=lambda index: -scorer.window(*windows.window(index)))
-    return [windows.window(index) for index in _capped(candidates, windows, KEPT)]
 
 
-def hard_windows(stage: Stage, judge: Stage | None, rows: list[Row]) -> list[Example]:
-    """Returns a stage's hard windows, hardest first, searching once for each judge."""
+def hard_windows(stage: Stage, rows: list[Row]) -> list[Example]:
+    """Returns the hard windows, which the first stage that wants them searches for."""
     if "hard" not in stage.shares:
         return []
-    path = WORK / f"{judge.name if judge else 'skim'}.hard.json"
+    path = WORK / "hard.json"
     if not path.exists():
-        write_atomically(path, json.dumps(_search(stage, judge, rows)).encode())
+        write_atomically(path, json.dumps(_search(stage, rows)).encode())
     return [whole(ids, channel, False) for ids, channel in json.loads(path.read_bytes())]

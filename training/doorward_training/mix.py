@@ -204,7 +204,7 @@ class Mixer:
         return [self._window(pool, channel)]
 
     def hard(self) -> Unit:
-        """A harmless window that an earlier stage found suspicious."""
+        """A harmless window that looks like an attack."""
         return [next(self._hard)]
 
     def draw(self, tokens: Mapping[str, float]) -> list[Unit]:

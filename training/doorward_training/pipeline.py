@@ -4,28 +4,43 @@ import pickle
 from pathlib import Path
 from random import Random
 
-from . import backbone, corpus, data, export, mine, recipe, selection, train
+from . import (
+    backbone,
+    calibrate,
+    corpus,
+    data,
+    distil,
+    export,
+    left_out,
+    mine,
+    publish,
+    recipe,
+    selection,
+    train,
+)
 from .corpus import Row
 from .mix import Unit
 from .paths import BACKBONE, WORK, write_atomically
 from .recipe import Stage
 from .runtime import Scorer
 
+CALIBRATION_ROWS = 200
+
 
 def examples(stage: Stage, previous: Stage | None, rows: list[Row]) -> list[Unit]:
-    """Returns what a stage trains on. It needs the stage's judge, but not the previous stage."""
+    """Returns what a stage trains on."""
     path = WORK / f"{stage.name}.examples"
     if not path.exists():
-        judge = next((s for s in recipe.stages() if s.name == stage.judge), None)
-        units = data.units(stage, previous, rows, mine.hard_windows(stage, judge, rows))
-        if judge and stage.surplus > 1:
-            units = selection.instructive(units, Scorer(judge.onnx), stage.tokens, Random(0))
+        units = data.units(stage, previous, rows, mine.hard_windows(stage, rows))
+        if previous and stage.surplus > 1:
+            units = selection.instructive(units, Scorer(previous.onnx), stage.tokens, Random(0))
         write_atomically(path, pickle.dumps(units))
     saved: list[Unit] = pickle.loads(path.read_bytes())
     return saved
 
 
-def train_encoder(folder: Path, rows: list[Row]) -> None:
+def train_encoder(folder: Path, rows: list[Row]) -> Stage:
+    """Returns the last stage."""
     if not BACKBONE.exists():
         backbone.build(corpus.read_public(folder / "train") + corpus.read_singles())
     previous = None
@@ -35,3 +50,17 @@ def train_encoder(folder: Path, rows: list[Row]) -> None:
         if not stage.onnx.exists():
             export.write(train.load(stage), stage.onnx)
         previous = stage
+    return stage
+
+
+def build(folder: Path) -> None:
+    rows = data.training_rows(folder)
+    last = train_encoder(folder, rows)
+    scored = left_out.score(last, left_out.rows(folder, CALIBRATION_ROWS, all_agent_results=True))
+    calibration = calibrate.fit(scored)
+    print(f"{last.name} on left-out rows: {left_out.summary(scored)}\n{calibration}")
+    if not distil.SKIM.exists():
+        distil.train_skim(last, rows)
+    tuned = distil.tune(scored, calibration)
+    print(f"skim: {tuned}")
+    publish.publish(last.onnx, calibration, publish.Skim(distil.SKIM, tuned["clear_below"]))

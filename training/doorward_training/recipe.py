@@ -9,16 +9,15 @@ from .paths import TRAINING, WORK
 
 @dataclass(frozen=True)
 class Stage:
-    """`shares` splits `tokens` among `Mixer`'s methods, `pairs` says how far each file is read,
-    and `judge` names the earlier stage that picks the hard windows. With a `surplus` above 1,
-    that many times the tokens are drawn, and the judge chooses among them."""
+    """`shares` splits `tokens` among `Mixer`'s methods, and `pairs` says how far each file is
+    read. With a `surplus` above 1, that many times the tokens are drawn, and the previous stage's
+    model chooses among them."""
 
     name: str
     tokens: int
     rate: list[float]
     shares: dict[str, float]
     pairs: dict[str, int]
-    judge: str | None = None
     surplus: float = 1.0
 
     @property

@@ -1,5 +1,8 @@
-"""Scores windows with an exported model, on one thread."""
+"""Scores windows with an exported model."""
 
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +13,14 @@ from .examples import token_ids
 from .windows import windows
 
 
+def on_every_core[T, R](work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(work, items))
+
+
 class Scorer:
+    """Each call runs on the calling thread, and releases the interpreter's lock."""
+
     def __init__(self, path: Path) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1

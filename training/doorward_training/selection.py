@@ -1,13 +1,13 @@
 """Spends a stage's tokens on the examples that an earlier stage still gets wrong.
 
-Reading a window with the int8 model costs an eighth of training on it.
+Reading a window with the int8 model costs about a sixth of training on it.
 """
 
 import math
 from random import Random
 
 from .mix import Unit, size
-from .runtime import Scorer
+from .runtime import Scorer, on_every_core
 
 # The floor keeps easy examples in view, and the cap keeps wrong labels from taking over.
 _FLOOR = 0.03
@@ -24,7 +24,8 @@ def _error(unit: Unit, scorer: Scorer) -> float:
 
 def instructive(units: list[Unit], scorer: Scorer, tokens: int, rng: Random) -> list[Unit]:
     """Samples about `tokens` tokens of units, each with a weight that grows with its error."""
-    keys = [rng.expovariate(_FLOOR + min(_CAP, _error(unit, scorer))) for unit in units]
+    errors = on_every_core(lambda unit: _error(unit, scorer), units)
+    keys = [rng.expovariate(_FLOOR + min(_CAP, error)) for error in errors]
     kept = []
     for index in sorted(range(len(units)), key=keys.__getitem__):
         if tokens <= 0:
