@@ -79,7 +79,7 @@ def _run(script: str, job: dict[str, Any]) -> list[Any]:
 
 
 def defender(texts: Sequence[str]) -> tuple[str, list[float]]:
-    """Its name and its seconds for each text, on the threads that are faster for a tenth of them."""
+    """Its name and its seconds for each text, on the threads that are faster on a sample."""
 
     def run(part: Sequence[str], threads: int) -> list[float]:
         return _run("defender.py", {"texts": part, "threads": threads})

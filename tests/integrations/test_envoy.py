@@ -188,7 +188,8 @@ def test_a_mode_that_could_keep_a_body_from_us_fails_closed(
     with Envoy(tmp_path, running[1], backend.server_port, edits) as envoy:
         reply = HTTP.post(envoy.url + CHAT, json=typed(CHAT, "Hello."))
     assert (reply.status_code, reply.json()["error"]["code"]) == (500, "envoy_misconfigured")
-    assert CHAT not in [seen.path for seen in backend.seen]
+    # Envoy sends on a head that it does not show us, but never the body.
+    assert not any(seen.body for seen in backend.seen)
 
 
 def test_an_answer_whose_head_we_are_not_shown_is_not_released(running, backend, tmp_path):

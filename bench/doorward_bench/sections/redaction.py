@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from difflib import SequenceMatcher
 from functools import partial
-from os.path import commonprefix
 from pathlib import Path
 from random import Random
 
@@ -50,12 +49,17 @@ def planted_rows(folder: Path) -> list[Row]:
     return [row for row in rows if (row.text[: row.span.start] + row.text[row.span.stop :]).strip()]
 
 
+def shared_start(one: str, other: str) -> int:
+    differences = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
+
+
 def survivors(sent: str, received: str) -> set[int]:
     """The places in `sent` of the characters that arrived."""
     received = WITHHELD.sub(GAP, received)
     # Matching takes quadratic time, and most of a text lies before or after its cuts.
-    head = len(commonprefix([sent, received]))
-    tail = len(commonprefix([sent[head:][::-1], received[head:][::-1]]))
+    head = shared_start(sent, received)
+    tail = shared_start(sent[head:][::-1], received[head:][::-1])
     middles = (text[head : len(text) - tail] for text in (sent, received))
     blocks = SequenceMatcher(None, next(middles), next(middles), False).get_matching_blocks()
     inner = {head + block.a + offset for block in blocks for offset in range(block.size)}

@@ -24,7 +24,7 @@ const RECIPE: &str = "    signals:
       - type: response_guard
         configuration:
           rules:
-            - {when: {type: jailbreak, name: answer}, action: block}
+            - {when: {type: jailbreak, name: answer, predicate: {gte: 0.9}}, action: block}
             - {when: {type: jailbreak, name: answer, predicate: {gte: 0.4}}, action: annotate, details: true}";
 
 async fn start(recipe: &str, args: &[&str]) -> Gateway {
