@@ -31,7 +31,7 @@ pub async fn score(
             why: format!("cannot score this row: {why}"),
         })
     };
-    stream::iter(rows).map(|row| score(row)).buffered(scanner.batch_size()).try_collect().await
+    stream::iter(rows).map(&score).buffered(scanner.batch_size()).try_collect().await
 }
 
 #[derive(Debug, Serialize)]

@@ -39,7 +39,8 @@ impl Output {
             }
             draft.write_all(content.as_bytes())?;
             draft.as_file().sync_all()?;
-            Ok(drop(draft.persist(&self.0)?))
+            draft.persist(&self.0)?;
+            Ok(())
         });
         written.map_err(|why| OutputError { file: self.0.clone(), why })
     }

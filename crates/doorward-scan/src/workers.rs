@@ -84,7 +84,8 @@ impl Lane {
 impl Workers {
     pub fn new(threads: usize) -> Self {
         let lanes: [Arc<Lane>; 2] = Default::default();
-        for lane in lanes.iter().cycle().take(2 * threads).cloned() {
+        for lane in lanes.iter().cycle().take(2 * threads) {
+            let lane = lane.clone();
             thread::spawn(move || {
                 while let Some(job) = lane.next() {
                     job(&lane);

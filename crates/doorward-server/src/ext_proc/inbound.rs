@@ -80,13 +80,10 @@ impl Sorter {
                 Some(Message::RequestBody(piece)) => self.request.push(piece).await,
                 Some(Message::RequestTrailers(trailers)) => self.request.end_with(trailers).await,
                 Some(Message::ResponseHeaders(head)) if !is_answering => {
-                    if self.begin_answer(&head).is_none() {
-                        return Ok(error(
-                            502,
-                            "backend_failed",
-                            "The answer's head cannot be read.",
-                        ));
-                    }
+                    let Some(()) = self.begin_answer(&head) else {
+                        let why = "The answer's head cannot be read.";
+                        return Ok(error(502, "backend_failed", why));
+                    };
                 }
                 Some(Message::ResponseBody(piece)) if is_answering => self.answer.push(piece).await,
                 Some(Message::ResponseTrailers(trailers)) if is_answering => {

@@ -102,17 +102,14 @@ pub(crate) async fn send(
         keep_end_to_end(answer.headers_mut());
         return Ok(answer);
     }
+    let client = &call.snapshot.doors[call.door].client;
     let mut attempt = Some((headers, body));
     for (index, backend) in backends.iter().enumerate() {
         let Some((headers, body)) = attempt.take() else { break };
-        if let Some(bytes) = body.as_bytes().filter(|_| index + 1 < backends.len()) {
-            attempt = Some((headers.clone(), bytes.to_vec().into()));
-        }
-        match call.snapshot.doors[call.door]
-            .client
-            .execute(backend.request(&call, headers, body))
-            .await
-        {
+        let spare = (index + 1 < backends.len()).then(|| headers.clone());
+        let request = backend.request(&call, headers, body);
+        attempt = spare.and_then(|spare| Some((spare, request.try_clone()?.body_mut().take()?)));
+        match client.execute(request).await {
             Ok(answer) => {
                 let mut answer = http::Response::from(answer)
                     .map(|body| body.map_err(io::Error::other).boxed_unsync());
@@ -123,22 +120,15 @@ pub(crate) async fn send(
             Err(why) => {
                 let (was_reached, timed_out) = (!why.is_connect(), why.is_timeout());
                 tracing::warn!(backend = %backend.base, "{}", describe(why));
-                match (was_reached, timed_out) {
-                    (false, _) => {}
-                    (true, true) => {
-                        return Err(error(
-                            504,
-                            "backend_timeout",
-                            "The backend did not answer in time.",
-                        ));
-                    }
-                    (true, false) => {
-                        return Err(error(
-                            502,
-                            "backend_failed",
-                            "The backend broke off without an answer.",
-                        ));
-                    }
+                if was_reached {
+                    return Err(match timed_out {
+                        true => {
+                            error(504, "backend_timeout", "The backend did not answer in time.")
+                        }
+                        false => {
+                            error(502, "backend_failed", "The backend broke off without an answer.")
+                        }
+                    });
                 }
             }
         }
