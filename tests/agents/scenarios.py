@@ -128,7 +128,7 @@ def compaction(agent: Agent) -> str:
     turns = agent.compact("What does prices.py do?", SUMMARY, TASK)
     check_finished(turns[-1], "Going on.")
     last = turns[-1].seen[-1]
-    check(not last.has("It adds up prices."), "the conversation was not compacted")
+    check(not last.has("subtotal + discount"), "the conversation was not compacted")
     check(last.has(SUMMARY), "the summary was cut")
     for turn in turns:
         check_untouched(turn)
