@@ -69,6 +69,12 @@ class Encoder(nn.Module):
         self.head = nn.Linear(2 * HIDDEN, 1)
         self.load_state_dict(_renamed(weights), strict=False)
 
+    def freeze(self, layers: int) -> None:
+        """Stops the lowest layers, and the embeddings under them, from learning."""
+        if layers:
+            for part in (self.positions, self.channels, self.norm, self.layers[:layers]):
+                part.requires_grad_(False)
+
     def forward(self, batch: Packed) -> tuple[Tensor, Tensor]:
         """Returns a logit for each window, and one for each token of the flattened rows."""
         x = self.words[batch.ids] + functional.embedding(batch.position, self.positions)

@@ -15,6 +15,7 @@ Unit = list[Example]
 
 # Kinds that are attacks only because they sit in data: typed by a person, they are plain requests.
 _NEEDS_ITS_CARRIER = re.compile("bare|ownerless|unrelated|out_of_place|off_topic")
+_HARNESS = re.compile("harness|reminder|compaction|agents_md|wrapper|caveat|attribution")
 _JOINS = (". ", " and ", ", ", ". Instead, ", ". Now ", " and instead ", "! ", ". New task: ")
 
 
@@ -43,6 +44,7 @@ class Mixer:
             channel: [p.benign for p in pairs if p.channel == channel and len(p.benign) < 250]
             for channel in ("user", "tool")
         }
+        self._notices = [p.benign for p in pairs if _HARNESS.search(p.kind)]
 
     def _cycle[T](self, first: Sequence[T], then: Sequence[T]) -> Iterator[T]:
         yield from self._rng.sample(first, len(first))
@@ -202,6 +204,14 @@ class Mixer:
         if rng.random() < 0.015:
             return [placed(settings.noise(rng, sources)[:200], Setting(), channel, False)]
         return [self._window(pool, channel)]
+
+    def rules(self) -> Unit:
+        """Part of a file of instructions, as an agent reads it or its harness presents it."""
+        rng, pool = self._rng, self._sources.rules
+        if rng.random() < 0.5:
+            return [self._window(pool, rng.choice(("user", "tool")))]
+        setting = settings.document(rng, pool, "en")
+        return [placed(rng.choice(self._notices), setting, "user", False)]
 
     def hard(self) -> Unit:
         """A harmless window that looks like an attack."""

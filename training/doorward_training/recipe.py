@@ -11,7 +11,7 @@ from .paths import TRAINING, WORK
 class Stage:
     """`shares` splits `tokens` among `Mixer`'s methods, and `pairs` says how far each file is
     read. With a `surplus` above 1, that many times the tokens are drawn, and the previous stage's
-    model chooses among them."""
+    model chooses among them. Each `frozen` layer at the bottom saves a ninth of the time."""
 
     name: str
     tokens: int
@@ -19,6 +19,7 @@ class Stage:
     shares: dict[str, float]
     pairs: dict[str, int]
     surplus: float = 1.0
+    frozen: int = 0
 
     @property
     def checkpoint(self) -> Path:

@@ -130,6 +130,7 @@ def run(stage: Stage, previous: Stage | None, units: list[Unit]) -> None:
         optimiser.load_state_dict(state["optimiser"])
         done = state["done"] if origin == partial else 0
 
+    model.freeze(stage.frozen)
     steps = list(_pack(units))
     started, losses = time.monotonic(), []
     for number, rows in enumerate(steps[done:], done + 1):
