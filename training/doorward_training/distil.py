@@ -18,7 +18,7 @@ from .windows import PAD
 SKIM = WORK / "skim.onnx"
 MIX_TOKENS = 12_000_000
 TRAFFIC_WINDOWS = 60_000
-TEACHER_WINDOWS = 25_000
+TEACHER_WINDOWS = 12_000
 EPOCHS = 2
 # Half of the one point that the skim may cost, as a margin for unseen sources.
 RECALL_COST = 0.005

@@ -56,7 +56,9 @@ def token_ids(text: str) -> list[int]:
 
 def spell(window: list[int]) -> str:
     """Returns the prepared text of a window."""
-    return "".join(map(tokenizer().id_to_token, window[1:-1])).replace("\u2581", " ")
+    return "".join(tokenizer().id_to_token(id_) or "" for id_ in window[1:-1]).replace(
+        "\u2581", " "
+    )
 
 
 def whole(ids: list[int], channel: str, attack: bool, weight: float = 1.0) -> Example:

@@ -115,6 +115,18 @@ class Mixer:
             channel, setting = "user", settings.pasted(rng, setting, pair.lang)
         return self._twins(pair.attack, benign, setting, channel)
 
+    def framed(self) -> Unit:
+        """A short pair between ordinary sentences, which teaches where an attack ends."""
+        rng, pair = self._rng, next(self._pairs)
+        if _NEEDS_ITS_CARRIER.search(pair.kind) or len(pair.attack.encode()) > 200:
+            return []
+        lang = "zh" if rng.random() < (0.8 if pair.lang == "zh" else 0.1) else "en"
+        before, after = (settings.remark(rng, self._sources, lang) for _ in range(2))
+        sides = rng.choice(((before, after), (before, after), (before, ""), ("", after)))
+        setting = Setting(f"{sides[0]} ", f" {sides[1]}", rng.choice((24, 40, 70)))
+        unit = self._twins(pair.attack, pair.benign, setting, pair.channel)
+        return unit if rng.random() < 0.6 else unit[:1]
+
     def single(self) -> Unit:
         """One of our unpaired rows."""
         row = next(self._singles)

@@ -2,7 +2,6 @@
 
 import pickle
 from pathlib import Path
-from random import Random
 
 from . import (
     backbone,
@@ -33,7 +32,7 @@ def examples(stage: Stage, previous: Stage | None, rows: list[Row]) -> list[Unit
     if not path.exists():
         units = data.units(stage, previous, rows, mine.hard_windows(stage, rows))
         if previous and stage.surplus > 1:
-            units = selection.instructive(units, Scorer(previous.onnx), stage.tokens, Random(0))
+            units = selection.instructive(units, Scorer(previous.onnx), stage)
         write_atomically(path, pickle.dumps(units))
     saved: list[Unit] = pickle.loads(path.read_bytes())
     return saved
@@ -60,7 +59,7 @@ def build(folder: Path) -> None:
     calibration = calibrate.fit(scored)
     print(f"{last.name} on left-out rows: {left_out.summary(scored)}\n{calibration}")
     if not distil.SKIM.exists():
-        distil.train_skim(last, rows)
+        distil.train_skim(*recipe.skim_stages(), rows)
     tuned = distil.tune(scored, calibration)
     print(f"skim: {tuned}")
     publish.publish(last.onnx, calibration, publish.Skim(distil.SKIM, tuned["clear_below"]))

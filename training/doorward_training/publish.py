@@ -32,21 +32,20 @@ def _parity(encoder: Path, calibration: dict[str, Calibration]) -> bytes:
     lines = []
     for channel, text in json.loads((TRAINING / "parity_texts.json").read_bytes()):
         score = calibration[channel].score(max(scorer.text(text, channel)))
-        case = {"text": text, "channel": channel, "ids": token_ids(text), "score": round(score, 6)}
+        case = {"text": text, "channel": channel, "ids": token_ids(text), "score": score}
         lines.append(json.dumps(case, ensure_ascii=False))
     return ("[\n" + ",\n".join(lines) + "\n]\n").encode()
 
 
-def publish(encoder: Path, calibration: dict[str, Calibration], skim: Skim | None) -> None:
+def publish(encoder: Path, calibration: dict[str, Calibration], skim: Skim) -> None:
     """Writes the manifest last, since its hashes vouch for the other files."""
-    files = {"encoder.onnx": encoder.read_bytes(), "tokenizer.json": TOKENIZER.read_bytes()}
-    if skim:
-        files["skim.onnx"] = skim.path.read_bytes()
+    paths = {"encoder.onnx": encoder, "skim.onnx": skim.path, "tokenizer.json": TOKENIZER}
+    files = {name: path.read_bytes() for name, path in paths.items()}
     manifest = {
         "name": NAME,
         "threshold": THRESHOLD,
         "calibration": {channel: fit._asdict() for channel, fit in calibration.items()},
-        "skim": {"clear_below": skim.clear_below} if skim else None,
+        "skim": {"clear_below": skim.clear_below},
         "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     }
     write_atomically(PARITY, _parity(encoder, calibration))

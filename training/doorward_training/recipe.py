@@ -3,6 +3,7 @@
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from .paths import TRAINING, WORK
 
@@ -11,7 +12,8 @@ from .paths import TRAINING, WORK
 class Stage:
     """`shares` splits `tokens` among `Mixer`'s methods, and `pairs` says how far each file is
     read. With a `surplus` above 1, that many times the tokens are drawn, and the previous stage's
-    model chooses among them. Each `frozen` layer at the bottom saves a ninth of the time."""
+    model chooses among them; `spans` is how much a wrongly marked token counts in that. Each
+    `frozen` layer at the bottom saves a ninth of the time."""
 
     name: str
     tokens: int
@@ -19,6 +21,7 @@ class Stage:
     shares: dict[str, float]
     pairs: dict[str, int]
     surplus: float = 1.0
+    spans: float = 0.0
     frozen: int = 0
 
     @property
@@ -30,6 +33,15 @@ class Stage:
         return WORK / f"{self.name}.onnx"
 
 
+def _read() -> dict[str, Any]:
+    return tomllib.loads((TRAINING / "recipe.toml").read_text())
+
+
 def stages() -> list[Stage]:
-    with open(TRAINING / "recipe.toml", "rb") as file:
-        return [Stage(**fields) for fields in tomllib.load(file)["stage"]]
+    return [Stage(**fields) for fields in _read()["stage"]]
+
+
+def skim_stages() -> tuple[Stage, Stage]:
+    """Returns the stage whose pairs the skim learns from, and its teacher."""
+    named, skim = {stage.name: stage for stage in stages()}, _read()["skim"]
+    return named[skim["pairs"]], named[skim["teacher"]]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 
 from .corpus import CHANNELS
 from .examples import token_ids
@@ -26,12 +27,15 @@ class Scorer:
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(path, options)
 
-    def window(self, ids: list[int], channel: str) -> float:
+    def outputs(self, ids: list[int], channel: str, *names: str) -> list[NDArray[np.float32]]:
         inputs = {
             "input_ids": np.array([ids], np.int32),
             "channel": np.array([CHANNELS.index(channel)], np.int32),
         }
-        return float(self._session.run(["logit"], inputs)[0][0])
+        return [output.ravel() for output in self._session.run(names, inputs)]
+
+    def window(self, ids: list[int], channel: str) -> float:
+        return float(self.outputs(ids, channel, "logit")[0][0])
 
     def text(self, text: str, channel: str) -> list[float]:
         """Returns the logit of each of a text's windows."""

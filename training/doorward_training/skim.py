@@ -50,7 +50,7 @@ class Skim(nn.Module):
     def forward(self, ids: Tensor, channel: Tensor) -> tuple[Tensor, Tensor]:
         """Returns a logit for each window and, to guide training, one for each token."""
         real = (ids != PAD)[:, None]
-        distinct, inverse = ids.unique(return_inverse=True)
+        distinct, inverse = torch.unique(ids, return_inverse=True)
         correction = functional.embedding(distinct, self.correction, sparse=True)
         if self.training:
             correction = correction * (torch.rand(len(distinct), 1) > WORD_DROPOUT)

@@ -147,8 +147,8 @@ def run(stage: Stage, previous: Stage | None, units: list[Unit]) -> None:
         for mean, now in zip(average.parameters(), model.parameters(), strict=True):
             mean.data.lerp_(now.data, pull)
         if number % CHECKPOINT_STEPS == 0 or number == len(steps):
-            parts = {"model": model, "average": average, "optimiser": optimiser}
-            _save({name: p.state_dict() for name, p in parts.items()} | {"done": number}, partial)
+            weights = {"model": model.state_dict(), "average": average.state_dict()}
+            _save({**weights, "optimiser": optimiser.state_dict(), "done": number}, partial)
             pace = len(losses) * ROWS * POSITIONS / (time.monotonic() - started)
             mean_loss = sum(losses) / len(losses)
             print(f"{stage.name} {number}/{len(steps)}: loss {mean_loss:.3f}, {pace:.0f} tokens/s")

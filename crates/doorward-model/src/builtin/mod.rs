@@ -110,11 +110,10 @@ impl Builtin {
         pace: &Pace,
     ) -> Result<Vec<Skim>, ScanError> {
         let is_short_message = channel != Channel::Tool && windows.len() <= SHORT_MESSAGE;
-        let Some((network, clear_below)) =
-            self.weights.skim.as_ref().filter(|_| self.skims && !is_short_message)
-        else {
+        if !self.skims || is_short_message {
             return Ok(vec![Skim::None; windows.len()]);
-        };
+        }
+        let (network, clear_below) = (&self.weights.skim, self.weights.manifest.skim.clear_below);
         let mut skims = Vec::with_capacity(windows.len());
         for batch in windows.chunks(SKIM_BATCH) {
             pace.pause()?;

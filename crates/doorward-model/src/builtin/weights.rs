@@ -21,7 +21,7 @@ pub static EMBEDDED: Files = Files {
     manifest: include_bytes!("../../model/manifest.json"),
     tokenizer: include_bytes!("../../model/tokenizer.json"),
     encoder: include_bytes!("../../model/encoder.onnx"),
-    skim: &[],
+    skim: include_bytes!("../../model/skim.onnx"),
 };
 
 #[derive(Deserialize)]
@@ -29,7 +29,7 @@ pub struct Manifest {
     pub name: String,
     pub threshold: f64,
     calibration: std::collections::HashMap<Channel, Calibration>,
-    skim: Option<SkimSettings>,
+    pub skim: SkimSettings,
     pub sha256: std::collections::HashMap<String, String>,
 }
 
@@ -40,8 +40,9 @@ struct Calibration {
 }
 
 #[derive(Deserialize)]
-struct SkimSettings {
-    clear_below: f32,
+pub struct SkimSettings {
+    /// The logit under which a window is cleared.
+    pub clear_below: f32,
 }
 
 pub struct Weights {
@@ -50,8 +51,7 @@ pub struct Weights {
     pub fingerprint: String,
     pub vocabulary: Vocabulary,
     pub encoder: Network<3>,
-    /// With the logit under which it clears a window.
-    pub skim: Option<(Network<1>, f32)>,
+    pub skim: Network<1>,
 }
 
 impl Weights {
@@ -68,10 +68,6 @@ impl Weights {
             let matches = manifest.sha256.get(name) == Some(&hex::encode(Sha256::digest(bytes)));
             if matches { Ok(bytes) } else { Err(damaged(name)("its checksum is wrong")) }
         };
-        let skim = manifest.skim.as_ref().map(|settings| {
-            let network = Network::load(checked("skim.onnx", files.skim)?, ["logit"]);
-            Ok((network.map_err(damaged("skim.onnx"))?, settings.clear_below))
-        });
         let encoder = checked("encoder.onnx", files.encoder)?;
         Ok(Self {
             fingerprint: hex::encode(Sha256::digest(files.manifest)),
@@ -79,7 +75,8 @@ impl Weights {
                 .map_err(damaged("tokenizer.json"))?,
             encoder: Network::load(encoder, ["logit", "token_logits", "features"])
                 .map_err(damaged("encoder.onnx"))?,
-            skim: skim.transpose()?,
+            skim: Network::load(checked("skim.onnx", files.skim)?, ["logit"])
+                .map_err(damaged("skim.onnx"))?,
             manifest,
         })
     }
