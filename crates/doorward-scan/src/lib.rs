@@ -4,6 +4,7 @@
 //! [`Engine`]'s caches do not know, and gives a [`Report`]: the highest score, the coverage and
 //! the offending [`Passage`]s.
 
+mod block;
 mod detector;
 mod document;
 mod engine;

@@ -5,7 +5,7 @@ use std::{collections::HashSet, ops::Range, sync::Arc};
 use doorward_policy::signal::{Predicate, Scan};
 
 use crate::{
-    Passage, Reading, ScanError, Window,
+    Passage, Reading, ScanError, Window, block,
     document::{Document, locate},
     passage::sentences,
     plan::Plan,
@@ -53,7 +53,12 @@ impl Report {
             let is_hit = predicate.is_reached_by(*score);
             marks.extend(marks_at(&self.documents[*document].0, range.clone(), is_hit, false));
         }
-        merge(marks)
+        let mut hits = merged(marks);
+        hits.retain(|mark| mark.is_hit);
+        for Mark { passage, .. } in &mut hits {
+            passage.range = block::completed(&passage.source, passage.range.clone());
+        }
+        merged(hits).into_iter().map(|mark| mark.passage).collect()
     }
 }
 
@@ -95,7 +100,7 @@ fn marks_at(
     })
 }
 
-fn merge(mut marks: Vec<Mark>) -> Vec<Passage> {
+fn merged(mut marks: Vec<Mark>) -> Vec<Mark> {
     marks.retain(|mark| !mark.passage.range.is_empty());
     marks.sort_by_key(|mark| (mark.passage.item, mark.passage.range.start));
     marks.dedup_by(|next, kept| {
@@ -107,5 +112,5 @@ fn merge(mut marks: Vec<Mark>) -> Vec<Passage> {
         }
         joins
     });
-    marks.into_iter().filter(|mark| mark.is_hit).map(|mark| mark.passage).collect()
+    marks
 }
