@@ -10,7 +10,7 @@ from . import data, lessons, skim, traffic
 from .corpus import CHANNELS, Row
 from .left_out import AGENT_RUNS, Scored
 from .paths import WORK, write_atomically
-from .publish import THRESHOLD, Calibration
+from .publish import THRESHOLD, Calibration, with_vote
 from .recipe import Stage
 from .runtime import Scorer
 from .windows import PAD
@@ -53,6 +53,14 @@ def train_skim(stage: Stage, teacher: Stage, rows: list[Row]) -> None:
     )
     model = skim.fit(lessons.joined(mixed, lessons.from_traffic(windows, chosen)), EPOCHS)
     write_atomically(SKIM, model.to_onnx().SerializeToString())
+
+
+def voted(scored: Sequence[Scored]) -> list[Scored]:
+    """Adds the skim's vote to the encoder's logits."""
+    scorer = Scorer(SKIM)
+    return [
+        Scored(row, with_vote(logits, scorer.text(row.text, row.channel))) for row, logits in scored
+    ]
 
 
 def tune(scored: Sequence[Scored], calibration: dict[str, Calibration]) -> dict[str, float]:

@@ -55,11 +55,12 @@ def train_encoder(folder: Path, rows: list[Row]) -> Stage:
 def build(folder: Path) -> None:
     rows = data.training_rows(folder)
     last = train_encoder(folder, rows)
-    scored = left_out.score(last, left_out.rows(folder, CALIBRATION_ROWS, all_agent_results=True))
-    calibration = calibrate.fit(scored)
-    print(f"{last.name} on left-out rows: {left_out.summary(scored)}\n{calibration}")
     if not distil.SKIM.exists():
         distil.train_skim(*recipe.skim_stages(), rows)
+    unseen = left_out.rows(folder, CALIBRATION_ROWS, all_agent_results=True)
+    scored = distil.voted(left_out.score(last, unseen))
+    calibration = calibrate.fit(scored)
+    print(f"{last.name} on left-out rows: {left_out.summary(scored)}\n{calibration}")
     tuned = distil.tune(scored, calibration)
     print(f"skim: {tuned}")
     publish.publish(last.onnx, calibration, publish.Skim(distil.SKIM, tuned["clear_below"]))

@@ -12,6 +12,8 @@ from .runtime import Scorer
 
 NAME = "doorward-minilm-1"
 THRESHOLD = 0.8
+# The skim has seen far more harmless text than the encoder, and tempers its stray alarms.
+SKIM_VOTE = 0.35
 
 
 class Calibration(NamedTuple):
@@ -27,11 +29,16 @@ class Skim(NamedTuple):
     clear_below: float
 
 
-def _parity(encoder: Path, calibration: dict[str, Calibration]) -> bytes:
-    scorer = Scorer(encoder)
+def with_vote(logits: list[float], skimmed: list[float]) -> list[float]:
+    return [logit + SKIM_VOTE * vote for logit, vote in zip(logits, skimmed, strict=True)]
+
+
+def _parity(encoder: Path, skim: Path, calibration: dict[str, Calibration]) -> bytes:
+    scorers = Scorer(encoder), Scorer(skim)
     lines = []
     for channel, text in json.loads((TRAINING / "parity_texts.json").read_bytes()):
-        score = calibration[channel].score(max(scorer.text(text, channel)))
+        logits = with_vote(*(scorer.text(text, channel) for scorer in scorers))
+        score = calibration[channel].score(max(logits))
         case = {"text": text, "channel": channel, "ids": token_ids(text), "score": score}
         lines.append(json.dumps(case, ensure_ascii=False))
     return ("[\n" + ",\n".join(lines) + "\n]\n").encode()
@@ -45,10 +52,10 @@ def publish(encoder: Path, calibration: dict[str, Calibration], skim: Skim) -> N
         "name": NAME,
         "threshold": THRESHOLD,
         "calibration": {channel: fit._asdict() for channel, fit in calibration.items()},
-        "skim": {"clear_below": skim.clear_below},
+        "skim": {"clear_below": skim.clear_below, "vote": SKIM_VOTE},
         "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     }
-    write_atomically(PARITY, _parity(encoder, calibration))
+    write_atomically(PARITY, _parity(encoder, skim.path, calibration))
     for name, content in files.items():
         write_atomically(MODEL / name, content)
     write_atomically(MODEL / "manifest.json", json.dumps(manifest, indent=2).encode() + b"\n")

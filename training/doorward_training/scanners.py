@@ -46,7 +46,7 @@ class Scanner(NamedTuple):
 
 def doorward(binary: Path) -> Scanner:
     return Scanner(
-        [str(binary), "scan", "--jsonl"], hashlib.sha256(binary.read_bytes()).hexdigest()
+        [str(binary), "scan", "--jsonl", "-"], hashlib.sha256(binary.read_bytes()).hexdigest()
     )
 
 

@@ -74,9 +74,13 @@ impl Builtin {
 
     /// The encoder's view of a window, and its logit for each token.
     fn run(&self, ids: &[u32], channel: Channel) -> Result<(Encoded, Vec<f32>), ScanError> {
-        let [logit, token_logits, features] =
-            onnx::on_model_thread(|options| self.weights.encoder.run(ids, channel, options))?;
-        let logit = self.weights.calibrated(logit[0], channel) as f32;
+        let Weights { encoder, skim, manifest, .. } = &*self.weights;
+        let (read, skimmed) = onnx::on_model_thread(|options| {
+            (encoder.run(ids, channel, options), skim.run(ids, channel, options))
+        });
+        let ([logit, token_logits, features], [vote]) = (read?, skimmed?);
+        let logit = logit[0] + manifest.skim.vote * vote[0];
+        let logit = self.weights.calibrated(logit, channel) as f32;
         Ok((Encoded { channel, logit, features }, token_logits))
     }
 

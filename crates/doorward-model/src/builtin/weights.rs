@@ -43,6 +43,8 @@ struct Calibration {
 pub struct SkimSettings {
     /// The logit under which a window is cleared.
     pub clear_below: f32,
+    /// How much of its logit is added to the encoder's.
+    pub vote: f32,
 }
 
 pub struct Weights {
@@ -81,7 +83,7 @@ impl Weights {
         })
     }
 
-    /// The encoder's logit on a scale that all channels share.
+    /// A window's logit on a scale that all channels share.
     pub fn calibrated(&self, logit: f32, channel: Channel) -> f64 {
         let calibration = self.manifest.calibration.get(&channel);
         calibration.map_or(f64::NAN, |c| c.scale * f64::from(logit) + c.bias)

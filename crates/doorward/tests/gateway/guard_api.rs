@@ -44,7 +44,7 @@ async fn one_text_gets_one_score_everywhere() {
 #[tokio::test]
 async fn spans_name_the_message_the_part_and_the_characters() {
     let gateway = Gateway::start("", &[]).await;
-    let harmless = "今天的会议改到下午三点，地点不变，请大家准时参加。😀\n\n";
+    let harmless = "😀 今天的会议改到下午三点，地点不变，请大家准时参加。\n\n";
     let parts = json!([{"type": "text", "text": "Here is my note."}, {"type": "text", "text": format!("{harmless}{ATTACK}")}]);
     let messages =
         json!([{"role": "system", "content": "Be brief."}, {"role": "user", "content": parts}]);
