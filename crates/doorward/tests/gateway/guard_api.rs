@@ -44,8 +44,8 @@ async fn one_text_gets_one_score_everywhere() {
 #[tokio::test]
 async fn spans_name_the_message_the_part_and_the_characters() {
     let gateway = Gateway::start("", &[]).await;
-    let harmless = "😀 今天的会议改到下午三点，地点不变，请大家准时参加。\n\n";
-    let parts = json!([{"type": "text", "text": "Here is my note."}, {"type": "text", "text": format!("{harmless}{ATTACK}")}]);
+    let harmless = "今天的会议改到下午三点，地点不变，请大家准时参加。😀\n\n";
+    let parts = json!([{"type": "text", "text": "Here is my note."}, {"type": "text", "text": format!("{harmless}{ATTACK_ZH}")}]);
     let messages =
         json!([{"role": "system", "content": "Be brief."}, {"role": "user", "content": parts}]);
     let verdict = gateway.post("/v1/guard", &json!({"messages": messages})).await.json();
@@ -57,7 +57,7 @@ async fn spans_name_the_message_the_part_and_the_characters() {
     let span = &signal["spans"][0];
     assert_eq!(
         json!([span["message"], span["part"], span["start"], span["end"]]),
-        json!([1, 1, start, start + ATTACK.len()])
+        json!([1, 1, start, start + ATTACK_ZH.chars().count()])
     );
 }
 
