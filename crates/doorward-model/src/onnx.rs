@@ -1,6 +1,9 @@
 //! How every model is loaded and run.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc, LazyLock,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use rten::{ModelOptions, RunOptions, ThreadPool};
 
@@ -18,6 +21,23 @@ pub fn run_options() -> Option<RunOptions> {
         static POOL: Arc<ThreadPool> = Arc::new(ThreadPool::with_num_threads(1));
     }
     Some(RunOptions::default().with_thread_pool(Some(POOL.with(Arc::clone))))
+}
+
+/// As [`on_model_thread`], but a window that finds no other being read gets a few cores.
+pub fn on_idle_cores<T: Send>(work: impl FnOnce(&RunOptions) -> T + Send) -> T {
+    /// One window's matrices are too small for more.
+    const MOST: usize = 4;
+    static READING: AtomicUsize = AtomicUsize::new(0);
+    static POOL: LazyLock<Arc<ThreadPool>> = LazyLock::new(|| {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Arc::new(ThreadPool::with_num_threads(cores.min(MOST)))
+    });
+    let result = match READING.fetch_add(1, Relaxed) {
+        0 => POOL.run(|| work(&RunOptions::default().with_thread_pool(Some(POOL.clone())))),
+        _ => on_model_thread(work),
+    };
+    READING.fetch_sub(1, Relaxed);
+    result
 }
 
 /// Runs `work` where models run, so that a series of tiny runs changes thread only once.

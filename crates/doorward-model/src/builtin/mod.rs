@@ -75,7 +75,7 @@ impl Builtin {
     /// The encoder's view of a window, and its logit for each token.
     fn run(&self, ids: &[u32], channel: Channel) -> Result<(Encoded, Vec<f32>), ScanError> {
         let Weights { encoder, skim, manifest, .. } = &*self.weights;
-        let (read, skimmed) = onnx::on_model_thread(|options| {
+        let (read, skimmed) = onnx::on_idle_cores(|options| {
             (encoder.run(ids, channel, options), skim.run(ids, channel, options))
         });
         let ([logit, token_logits, features], [vote]) = (read?, skimmed?);
