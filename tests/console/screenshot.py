@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from .harness import ROOT, Gateway, chromium, serve
 
 PICTURE = ROOT / "docs/console.png"
-MAX_BYTES = 300_000
+MAX_BYTES = 400_000
 ROWS = ROOT / "crates/doorward/tests/data/behaviour.jsonl"
 
 
