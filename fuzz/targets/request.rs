@@ -85,7 +85,8 @@ fn edits(request: &Request, choice: usize) -> Edits {
     let names = |name: &str| vec![name.to_owned(), "mcp".to_owned()];
     let items = request.conversation().items.iter().enumerate();
     let replaced = items.filter(|(index, item)| {
-        !matches!(item.content, Content::Reply { .. }) && (choice % 2 == 0 || index % 2 == 0)
+        !matches!(item.content, Content::Reply { .. })
+            && (choice.is_multiple_of(2) || index % 2 == 0)
     });
     Edits {
         model: (choice % 7 > 2).then(|| "other".into()),
@@ -97,7 +98,7 @@ fn edits(request: &Request, choice: usize) -> Edits {
             3 => Some(ToolFilter::Filtered { allow: Vec::new(), block: names("f") }),
             _ => Some(ToolFilter::Filtered { allow: names("n"), block: vec!["n.f".into()] }),
         },
-        system: (choice % 3 > 0)
+        system: (!choice.is_multiple_of(3))
             .then(|| SystemPrompt { text: NEW_TEXT.into(), replace: choice % 3 == 1 }),
         unchain: true,
     }
