@@ -16,7 +16,7 @@ fuzz_target!(|input: &[u8]| {
     let (whole, outcome) = hold(protocol, [input]);
     let texts = whole.texts();
 
-    let cut_after = |byte: &u8| (usize::from(*byte) + input.len()) % 5 == 0;
+    let cut_after = |byte: &u8| (usize::from(*byte) + input.len()).is_multiple_of(5);
     let (bytewise, bytewise_outcome) = hold(protocol, input.chunks(1));
     let (mut uneven, uneven_outcome) = hold(protocol, input.split_inclusive(cut_after));
     for (split, split_outcome) in [(&bytewise, bytewise_outcome), (&uneven, uneven_outcome)] {
