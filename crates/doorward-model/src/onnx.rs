@@ -14,13 +14,15 @@ pub fn load_options() -> ModelOptions {
     options
 }
 
+/// Runs `work` where models run, so that a series of tiny runs changes thread only once.
+///
 /// One core a window: the scanner fills the cores with windows, which scales better than
 /// splitting one window's small matrices.
-pub fn run_options() -> Option<RunOptions> {
+pub fn on_model_thread<T: Send>(work: impl FnOnce(&RunOptions) -> T + Send) -> T {
     thread_local! {
         static POOL: Arc<ThreadPool> = Arc::new(ThreadPool::with_num_threads(1));
     }
-    Some(RunOptions::default().with_thread_pool(Some(POOL.with(Arc::clone))))
+    POOL.with(|pool| on_pool(pool, work))
 }
 
 /// As [`on_model_thread`], but a window that finds no other being read gets a few cores.
@@ -33,18 +35,13 @@ pub fn on_idle_cores<T: Send>(work: impl FnOnce(&RunOptions) -> T + Send) -> T {
         Arc::new(ThreadPool::with_num_threads(cores.min(MOST)))
     });
     let result = match READING.fetch_add(1, Relaxed) {
-        0 => POOL.run(|| work(&RunOptions::default().with_thread_pool(Some(POOL.clone())))),
+        0 => on_pool(&POOL, work),
         _ => on_model_thread(work),
     };
     READING.fetch_sub(1, Relaxed);
     result
 }
 
-/// Runs `work` where models run, so that a series of tiny runs changes thread only once.
-pub fn on_model_thread<T: Send>(work: impl FnOnce(&RunOptions) -> T + Send) -> T {
-    let options = run_options().unwrap_or_default();
-    match &options.thread_pool {
-        Some(pool) => pool.run(|| work(&options)),
-        None => work(&options),
-    }
+fn on_pool<T: Send>(pool: &Arc<ThreadPool>, work: impl FnOnce(&RunOptions) -> T + Send) -> T {
+    pool.run(|| work(&RunOptions::default().with_thread_pool(Some(pool.clone()))))
 }
