@@ -1,7 +1,8 @@
-"""The doorward binary under test."""
+"""The repository, and the doorward binary under test."""
 
 import os
 from pathlib import Path
 
-_BUILT = Path(__file__).parents[1] / "target/debug/doorward"
+ROOT = Path(__file__).resolve().parents[1]
+_BUILT = ROOT / "target/debug/doorward"
 DOORWARD = str(Path(os.environ.get("DOORWARD_BIN", _BUILT)).resolve())

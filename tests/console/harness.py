@@ -17,7 +17,6 @@ from playwright.sync_api import Browser, sync_playwright
 
 from tests.binary import DOORWARD
 
-ROOT = Path(__file__).resolve().parents[2]
 START_SECONDS = 120
 
 # A name that leads to this machine, as an attacker's would after DNS rebinding.

@@ -5,7 +5,9 @@ import random
 
 from playwright.sync_api import expect
 
-from .harness import ROOT, Gateway, chromium, serve
+from tests.binary import ROOT
+
+from .harness import Gateway, chromium, serve
 
 PICTURE = ROOT / "docs/console.png"
 MAX_BYTES = 400_000

@@ -6,7 +6,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from .harness import ROOT, serve
+from tests.binary import ROOT
+
+from .harness import serve
 from .steps import ATTACK, HARMLESS, check
 
 PLANTED = (

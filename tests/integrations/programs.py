@@ -12,9 +12,8 @@ from typing import Self
 
 import httpx
 
-from tests.binary import DOORWARD
+from tests.binary import DOORWARD, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 # Where this environment's packages put their commands.
 COMMANDS = Path(sys.executable).parent
 HTTP = httpx.Client(trust_env=False, timeout=120)

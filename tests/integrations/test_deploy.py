@@ -7,9 +7,9 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from tests.binary import DOORWARD
+from tests.binary import DOORWARD, ROOT
 
-from .programs import HTTP, ROOT, Program, free_port
+from .programs import HTTP, Program, free_port
 
 FOLDER = ROOT / "deploy/kubernetes"
 KUSTOMIZATION = yaml.safe_load((FOLDER / "kustomization.yaml").read_text())

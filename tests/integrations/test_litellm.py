@@ -5,8 +5,10 @@ import json
 import pytest
 import yaml
 
+from tests.binary import ROOT
+
 from .bodies import CHAT, MESSAGES, RESPONSES, ROUTES, tool_result, typed
-from .programs import COMMANDS, HTTP, ROOT, Doorward, Program, free_port
+from .programs import COMMANDS, HTTP, Doorward, Program, free_port
 
 KEY = "sk-litellm-test"
 
