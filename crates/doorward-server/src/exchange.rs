@@ -13,7 +13,10 @@ use tokio::sync::watch;
 
 use crate::{
     Gateway, Snapshot,
-    respond::{self, Path, REQUEST_ID, Response, SELECTED_MODEL, error, header_text},
+    respond::{
+        self, Path, REQUEST_ID, Response, SELECTED_DECISION, SELECTED_MODEL, SELECTED_RECIPE,
+        WARNINGS, error, header_text,
+    },
     route::Guarded,
 };
 
@@ -118,13 +121,13 @@ impl Exchange {
         path.stamp(headers);
         headers.entry(REQUEST_ID).or_insert_with(|| header_text(&self.id));
         for (name, value) in [
-            ("x-vsr-selected-recipe", Some(&*verdict.recipe.name)),
-            ("x-vsr-selected-decision", verdict.decision().map(|decision| &*decision.name)),
+            (SELECTED_RECIPE, Some(&*verdict.recipe.name)),
+            (SELECTED_DECISION, verdict.decision().map(|decision| &*decision.name)),
             (
                 SELECTED_MODEL,
                 verdict.model.as_deref().filter(|_| matches!(verdict.action(), Action::Forward)),
             ),
-            ("x-vsr-warnings", Some(&*warnings).filter(|codes| !codes.is_empty())),
+            (WARNINGS, Some(&*warnings).filter(|codes| !codes.is_empty())),
         ] {
             if let Some(value) = value {
                 headers.insert(name, header_text(value));

@@ -1,11 +1,11 @@
 //! Responses that we make ourselves.
 
-use std::io;
+use std::{borrow::Cow, io};
 
 use bytes::Bytes;
 use doorward_wire::{ApiError, ParseError, Protocol};
 use futures_util::{Stream, TryStreamExt};
-use http::{HeaderMap, HeaderValue, StatusCode, header};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::Frame;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
@@ -13,9 +13,12 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 pub(crate) type Body = UnsyncBoxBody<Bytes, io::Error>;
 pub(crate) type Response = http::Response<Body>;
 
-pub(crate) const REQUEST_ID: &str = "x-request-id";
-pub(crate) const SELECTED_MODEL: &str = "x-vsr-selected-model";
-const RESPONSE_PATH: &str = "x-vsr-response-path";
+pub(crate) const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+pub(crate) const SELECTED_RECIPE: HeaderName = HeaderName::from_static("x-vsr-selected-recipe");
+pub(crate) const SELECTED_DECISION: HeaderName = HeaderName::from_static("x-vsr-selected-decision");
+pub(crate) const SELECTED_MODEL: HeaderName = HeaderName::from_static("x-vsr-selected-model");
+pub(crate) const WARNINGS: HeaderName = HeaderName::from_static("x-vsr-warnings");
+const RESPONSE_PATH: HeaderName = HeaderName::from_static("x-vsr-response-path");
 pub(crate) const JSON: &str = "application/json";
 
 /// The values of `x-vsr-response-path`.
@@ -95,8 +98,8 @@ pub(crate) fn failure(mut error: ApiError, protocol: Protocol) -> Response {
 /// Any text as a header value: percent-encoded where it must be, and at most 256 bytes of it.
 pub(crate) fn header_text(text: &str) -> HeaderValue {
     const UNSAFE: &AsciiSet = &CONTROLS.add(b'%');
-    let encoded = utf8_percent_encode(&text[..text.floor_char_boundary(256)], UNSAFE).to_string();
-    HeaderValue::try_from(encoded).unwrap_or(HeaderValue::from_static(""))
+    let encoded = Cow::from(utf8_percent_encode(&text[..text.floor_char_boundary(256)], UNSAFE));
+    HeaderValue::from_str(&encoded).unwrap_or(HeaderValue::from_static(""))
 }
 
 pub(crate) fn new_request_id() -> String {

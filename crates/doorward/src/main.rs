@@ -15,6 +15,9 @@ use std::{
 
 use clap::Parser;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let command = cmd::Cli::parse().command;
     let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
