@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from statistics import median
 
 from .. import peers
 from ..client import CHAT, HEADERS, HOST, Client, typed
@@ -46,17 +47,18 @@ def compare(
     target: float,
     warm_up: int,
 ) -> Result:
-    seconds = settings.pick(5, 1)
-    with peers.nginx() as backend:
-        with gateway(settings, backend) as server:
-            if not Client(server.port).post(BODY).is_forwarded:
-                raise RuntimeError("the gateway did not forward the prompt")
-            wrk(server.port, 1)
-            ours, our_errors = wrk(server.port, seconds)
-        with peer(backend) as port:
-            Client(port).post(BODY).json()
-            wrk(port, warm_up)
-            theirs, their_errors = wrk(port, seconds)
+    with peers.nginx() as backend, gateway(settings, backend) as server, peer(backend) as port:
+        if not Client(server.port).post(BODY).is_forwarded:
+            raise RuntimeError("the gateway did not forward the prompt")
+        Client(port).post(BODY).json()
+        wrk(server.port, 1)
+        wrk(port, warm_up)
+        # In turns, so that a slow spell of the machine hits both.
+        rounds = [(wrk(server.port, 2), wrk(port, 2)) for _ in range(settings.pick(7, 1))]
+    (ours, our_errors), (theirs, their_errors) = (
+        (median(rate for rate, _ in side), sum(errors for _, errors in side))
+        for side in zip(*rounds, strict=True)
+    )
     errors = f"{our_errors} errors, and {their_errors} by the peer"
     line = Comparison(
         "Requests a second, verdict cached",
