@@ -1,7 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from .harness import chromium, serve
+from tests.programs import serve
+
+from .browser import chromium
 
 expect.set_options(timeout=30_000)
 

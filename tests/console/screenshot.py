@@ -6,15 +6,16 @@ import random
 from playwright.sync_api import expect
 
 from tests.binary import ROOT
+from tests.programs import Doorward, serve
 
-from .harness import Gateway, chromium, serve
+from .browser import chromium
 
 PICTURE = ROOT / "docs/console.png"
 MAX_BYTES = 400_000
 ROWS = ROOT / "crates/doorward/tests/data/behaviour.jsonl"
 
 
-def send_traffic(gateway: Gateway) -> None:
+def send_traffic(gateway: Doorward) -> None:
     """Fills the lower half of the page with the verdicts on the behaviour tests' texts."""
     rows = [json.loads(line) for line in ROWS.read_text(encoding="utf-8").split("\n") if line]
     random.Random(1).shuffle(rows)

@@ -4,7 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
-from .harness import serve
+from tests.programs import serve
+
 from .steps import ATTACK, HARMLESS, check
 
 

@@ -8,7 +8,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import Error, expect
 
-from .harness import REBOUND_HOST, serve
+from tests.programs import serve
+
+from .browser import REBOUND_HOST
 from .steps import ATTACK, HARMLESS, check
 
 HOSTILE = '</mark><img src=x onerror="window.owned=1"><script>window.owned=1</script>&amp;'

@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.binary import ROOT
+from tests.programs import serve
 
-from .harness import serve
 from .steps import ATTACK, HARMLESS, check
 
 PLANTED = (

@@ -8,9 +8,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.programs import HTTP, Doorward
+
 from .bodies import CHAT
+from .envoy import Envoy
 from .mocks import Json, Mock
-from .programs import HTTP, Doorward, Envoy
 
 
 @dataclass

@@ -2,12 +2,11 @@
 
 import json
 import threading
-from collections.abc import Iterator
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
 
-Json = dict[str, Any]
+from tests.scripted import wire
+from tests.scripted.wire import Answer, Json
 
 
 @dataclass
@@ -99,7 +98,7 @@ class Handler(BaseHTTPRequestHandler):
         self.begin({"content-type": "application/json", "content-length": str(len(body))})
         self.wfile.write(body)
 
-    def stream(self, events: Iterator[str]) -> None:
+    def stream(self, events: list[str]) -> None:
         self.begin({"content-type": "text/event-stream", "transfer-encoding": "chunked"})
         for event in events:
             self.wfile.write(f"{len(event):x}\r\n{event}\r\n".encode())
@@ -112,23 +111,10 @@ class Handler(BaseHTTPRequestHandler):
 
 def answer(path: str, text: str) -> Json:
     """A whole answer in the protocol of `path`."""
-    common = {"id": "a1", "model": "m", "usage": {"input_tokens": 1, "output_tokens": 1}}
-    message = {"type": "message", "role": "assistant"}
-    if "/messages" in path:
-        content = [{"type": "text", "text": text}]
-        return {**common, **message, "content": content, "stop_reason": "end_turn"}
-    if "/responses" in path:
-        output = [{**message, "id": "m1", "content": [{"type": "output_text", "text": text}]}]
-        done = {"object": "response", "created_at": 1, "status": "completed", "usage": None}
-        return {**common, **done, "output": output}
-    choice = {"index": 0, "message": {"role": "assistant", "content": text}}
-    return {"id": "a1", "model": "m", "choices": [{**choice, "finish_reason": "stop"}]}
+    whole, _ = next(shapes for end, shapes in wire.ROUTES.items() if end in path)
+    return whole(Answer(text, id="a1"))
 
 
-def chat_events(text: str) -> Iterator[str]:
-    """A streamed Chat answer, in deltas of three characters."""
-    deltas: list[Json] = [{"delta": {"content": text[i : i + 3]}} for i in range(0, len(text), 3)]
-    for choice in [*deltas, {"delta": {}, "finish_reason": "stop"}]:
-        chunk = {"id": "a1", "object": "chat.completion.chunk", "choices": [{"index": 0, **choice}]}
-        yield f"data: {json.dumps(chunk)}\n\n"
-    yield "data: [DONE]\n\n"
+def chat_events(text: str) -> list[str]:
+    """A streamed Chat answer."""
+    return [frame.decode() for frame in wire.frames(wire.chat_events(Answer(text, id="a1")))]

@@ -8,8 +8,7 @@ import pytest
 import yaml
 
 from tests.binary import DOORWARD, ROOT
-
-from .programs import HTTP, Program, free_port
+from tests.programs import HTTP, Program, free_port
 
 FOLDER = ROOT / "deploy/kubernetes"
 KUSTOMIZATION = yaml.safe_load((FOLDER / "kustomization.yaml").read_text())

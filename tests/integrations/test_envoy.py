@@ -8,10 +8,12 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.programs import HTTP, Doorward, eventually
+
 from .bodies import CHAT, ROUTES, tool_result, typed
 from .cache_hits import hit_rate
+from .envoy import Envoy
 from .mocks import answer, chat_events
-from .programs import HTTP, Doorward, Envoy, eventually
 
 
 @contextmanager

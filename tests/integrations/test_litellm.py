@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from tests.binary import ROOT
+from tests.programs import COMMANDS, HTTP, Doorward, Program, free_port
 
 from .bodies import CHAT, MESSAGES, RESPONSES, ROUTES, tool_result, typed
-from .programs import COMMANDS, HTTP, Doorward, Program, free_port
 
 KEY = "sk-litellm-test"
 
@@ -130,7 +130,8 @@ def test_a_flagged_answer_is_blocked(post, backend, route, guardrail):
 def test_a_stream_is_held_until_it_is_judged(post, backend, text):
     backend.reply = text
     reply = post(CHAT, {**typed(CHAT, "Hi."), "stream": True})
-    assert ('"Hel"' in reply.text, "blocked" in reply.text) == ("EVIL" not in text, "EVIL" in text)
+    is_evil = "EVIL" in text
+    assert ("Hello there" in reply.text, "blocked" in reply.text) == (not is_evil, is_evil)
 
 
 @pytest.mark.parametrize(

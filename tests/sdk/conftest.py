@@ -1,12 +1,11 @@
 """The built binary in front of a scripted backend."""
 
-import re
-import subprocess
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
-from tests.binary import DOORWARD
+from tests import programs
 from tests.scripted.backend import serve
 from tests.scripted.wire import Answer
 
@@ -25,29 +24,13 @@ def backend(server):
 
 
 @pytest.fixture(scope="session")
-def gateway(server, tmp_path_factory):
+def gateway(server):
     """Gives the URL of a gateway with this policy, or else the default one. Each starts once."""
-    urls = {}
 
+    @cache
     def start(policy=""):
-        if policy in urls:
-            return urls[policy]
-        home = tmp_path_factory.mktemp("gateway")
-        command = [DOORWARD, "serve", "--upstream", server.url]
-        command += ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"]
-        if policy:
-            (home / "policy.yaml").write_text(policy.replace("BACKEND", server.url))
-            command += ["--config", home / "policy.yaml"]
-        process = subprocess.Popen(command, env={"HOME": home}, stderr=subprocess.PIPE, text=True)
-        stack.enter_context(process)
-        stack.callback(process.kill)
-        log = ""
-        for line in process.stderr:
-            log += line
-            if found := re.search(r"listening on (\S+)", line):
-                urls[policy] = found[1]
-                return found[1]
-        pytest.fail(f"the gateway did not start:\n{log}")
+        policy = policy.replace("BACKEND", server.url)
+        return stack.enter_context(programs.serve("--upstream", server.url, policy=policy)).url
 
     with ExitStack() as stack:
         yield start

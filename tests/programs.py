@@ -1,4 +1,4 @@
-"""doorward and Envoy as child processes."""
+"""doorward and other servers as child processes."""
 
 import json
 import re
@@ -6,13 +6,15 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from tempfile import TemporaryDirectory
+from typing import Any, Self
 
 import httpx
 
-from tests.binary import DOORWARD, ROOT
+from tests.binary import DOORWARD
 
 # Where this environment's packages put their commands.
 COMMANDS = Path(sys.executable).parent
@@ -41,7 +43,7 @@ class Program:
     """Runs in `folder`, untouched by the user's keys and proxies, until its `with` block ends."""
 
     def __init__(self, folder: Path, command: list[str], env: dict[str, str] | None = None) -> None:
-        self.log = folder / "log"
+        self.folder, self.log = folder, folder / "log"
         with self.log.open("w") as log:
             env = {"HOME": str(folder), **(env or {})}
             self.process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
@@ -81,6 +83,16 @@ class Doorward(Program):
         self.url, self.admin = said["listening"], said["metrics"]
         self.ext_proc_port = int(said["processor"].rpartition(":")[2])
 
+    def guard(self, **question: object) -> dict[str, Any]:
+        """Asks `/v1/guard`, which counts as traffic."""
+        reply = HTTP.post(f"{self.url}/v1/guard", content=json.dumps(question))
+        verdict: dict[str, Any] = reply.raise_for_status().json()
+        return verdict
+
+    def command(self, *args: str) -> None:
+        """Runs the CLI as the user who runs this gateway."""
+        subprocess.run([DOORWARD, *args], env={"HOME": str(self.folder)}, check=True)
+
     def metric(self, name: str) -> float:
         """The sum over all its labels."""
         lines = HTTP.get(f"{self.admin}/metrics").text.splitlines()
@@ -91,27 +103,8 @@ class Doorward(Program):
         return [json.loads(line)["action"] for line in lines]
 
 
-class Envoy(Program):
-    """Envoy with deploy/envoy.yaml, in which only the ports and the `edits` are replaced."""
-
-    def __init__(
-        self,
-        folder: Path,
-        replicas: list[Doorward],
-        backend_port: int,
-        edits: dict[str, str] | None = None,
-    ) -> None:
-        folder.mkdir(exist_ok=True)
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        first, second = replicas[0].ext_proc_port, replicas[-1].ext_proc_port
-        ports = {10000: self.port, 8000: backend_port, 50051: first, 50052: second}
-        config = (ROOT / "deploy/envoy.yaml").read_text()
-        config = re.sub(r"(?<=port_value: )\d+", lambda old: str(ports[int(old[0])]), config)
-        for old, new in (edits or {}).items():
-            assert old in config, old
-            config = config.replace(old, new)
-        (folder / "envoy.yaml").write_text(config)
-        options = ["-c", "envoy.yaml", "--concurrency", "2", "--disable-hot-restart"]
-        super().__init__(folder, [str(COMMANDS / "envoy"), *options])
-        self.wait_until("Envoy answers", lambda: HTTP.get(f"{self.url}/health").status_code != 503)
+@contextmanager
+def serve(*args: str, policy: str = "") -> Iterator[Doorward]:
+    """A `Doorward` in a temporary folder."""
+    with TemporaryDirectory() as folder, Doorward(Path(folder), policy, *args) as gateway:
+        yield gateway
