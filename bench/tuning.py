@@ -5,7 +5,6 @@ attacks of every other source. Prints a Markdown table. The adapter is thrown aw
 """
 
 import argparse
-import gzip
 import json
 import subprocess
 import sys
@@ -14,6 +13,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
+
+from doorward_bench.texts import corpus_rows
 
 ROWS = 50
 PICKS = ("random", "mistakes")
@@ -34,12 +35,10 @@ class Row:
 
 
 def read(file: Path) -> list[Row]:
-    source = file.name.partition(".")[0]
-    with gzip.open(file, "rt", encoding="utf-8") as lines:
-        return [
-            Row(row["text"], row["label"], row["channel"], source, row["group"])
-            for row in map(json.loads, lines)
-        ]
+    return [
+        Row(row["text"], row["label"], row["channel"], row["source"], row["group"])
+        for row in corpus_rows(file)
+    ]
 
 
 def run(doorward: str, rows: Sequence[Row], *arguments: str | Path) -> str:
