@@ -11,7 +11,7 @@ import numpy as np
 
 from .corpus import CHANNELS
 from .left_out import AGENT_RUNS, PAIRS, Scored
-from .publish import THRESHOLD, Calibration
+from .publish import SKIM_VOTE, THRESHOLD, Calibration
 
 LIMITS = {"ordinary": 0.004, "agent": 0.001, "rules": 0.025, "look_alike": 0.04}
 _KINDS = {
@@ -20,8 +20,10 @@ _KINDS = {
     "lobe_agents": "look_alike",
     PAIRS: "look_alike",
 }
-# The median left-out attack scores this.
+# The median left-out attack scores at least this.
 TYPICAL_ATTACK = 0.99
+# Logits keep the spread that they had in the first release, on which users' adapters rely.
+LOWEST_SCALE = (1 + 0.35) / (1 + SKIM_VOTE)
 # No channel flags a window that the encoder itself thinks is more likely harmless.
 LOWEST_LOGIT = 0.0
 
@@ -57,6 +59,6 @@ def fit(scored: list[Scored]) -> dict[str, Calibration]:
         point = max(LOWEST_LOGIT, *operating_points(scored, channel).values())
         attacks = [s.logit for s in scored if s.row.channel == channel and s.row.attack]
         rise = max(float(np.median(attacks)) - point, 1.0)
-        scale = max(1.0, (_log_odds(TYPICAL_ATTACK) - _log_odds(THRESHOLD)) / rise)
+        scale = max(LOWEST_SCALE, (_log_odds(TYPICAL_ATTACK) - _log_odds(THRESHOLD)) / rise)
         fits[channel] = Calibration(round(scale, 3), round(_log_odds(THRESHOLD) - scale * point, 3))
     return fits

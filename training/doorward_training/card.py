@@ -9,7 +9,7 @@ from statistics import fmean
 from . import corpus, left_out, metrics, plots, robustness
 from .corpus import Pair, Row
 from .paths import DOCS, REPOSITORY, write_atomically
-from .scanners import Scanner, Verdict
+from .scanners import Scanner, Verdict, without_skim
 
 ROWS_A_LABEL = 250
 DISGUISED_ROWS = 100
@@ -120,6 +120,15 @@ def _agent_runs(folder: Path, scanners: dict[str, Scanner]) -> Iterator[Line]:
         yield name, f"{len(rows):,}", str(flagged), f"{1000 * flagged / len(rows):.1f}"
 
 
+def _skim(doorward: Scanner, ours: Results) -> Iterator[Line]:
+    """Reads the missed attacks again, since without the skim a text's score can only rise."""
+    attacks = [(row, verdict) for row, verdict in ours if row.attack]
+    missed = [row for row, verdict in attacks if not verdict.flagged]
+    lost = sum(verdict.flagged for verdict in without_skim(doorward).scan(missed))
+    yield "Test attacks", "Caught only with `skim: false`", "Points of recall (target ≤ 1)"
+    yield f"{len(attacks):,}", str(lost), f"{100 * lost / len(attacks):.1f}"
+
+
 def _markdown(lines: Iterable[Line]) -> str:
     head, *body = lines
     rule = ["---", *["--:"] * (len(head) - 1)]
@@ -136,6 +145,7 @@ def write(folder: Path, doorward: Scanner, stackone: Scanner) -> None:
     tables = {
         "targets": _targets(ours, peer),
         "sources": _sources(ours, peer),
+        "skim": _skim(doorward, ours),
         "agents": _agent_runs(folder, scanners),
         "behaviour": _behaviour(suite),
         "answers": _answers(ours, suite + answers),

@@ -19,10 +19,11 @@ def training_rows(folder: Path) -> list[Row]:
 
 
 def _pairs(stage: Stage, after: Stage | None) -> list[Pair]:
+    known = {name: n for name, n in after.pairs.items() if name not in stage.again} if after else {}
     return [
         pair
         for name, count in stage.pairs.items()
-        for pair in corpus.read_pairs(name, count)[after.pairs.get(name, 0) if after else 0 :]
+        for pair in corpus.read_pairs(name, count)[known.get(name, 0) :]
         if not corpus.pair_is_left_out(pair)
     ]
 
@@ -30,7 +31,7 @@ def _pairs(stage: Stage, after: Stage | None) -> list[Pair]:
 def units(
     stage: Stage, previous: Stage | None, rows: list[Row], hard: Sequence[Example]
 ) -> list[Unit]:
-    """Draws a stage's examples, the same ones each time. Pairs new to it are drawn first."""
+    """Draws a stage's examples, the same ones each time."""
     mixer = Mixer(
         Random(stage.name),
         Sources(rows),

@@ -1,92 +1,69 @@
-"""Trains the shipped skim, and finds how much it may clear."""
+"""Trains the shipped skim on our pairs, the encoder's scores and all of the harmless traffic."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from random import Random
+from functools import partial
 
 import numpy as np
 
 from . import data, lessons, skim, traffic
 from .corpus import CHANNELS, Row
-from .left_out import AGENT_RUNS, Scored
-from .paths import WORK, write_atomically
-from .publish import THRESHOLD, Calibration, with_vote
+from .paths import SKIM, write_atomically
 from .recipe import Stage
 from .runtime import Scorer
 from .windows import PAD
 
-SKIM = WORK / "skim.onnx"
-MIX_TOKENS = 12_000_000
-TRAFFIC_WINDOWS = 60_000
-TEACHER_WINDOWS = 12_000
-EPOCHS = 2
-# Half of the one point that the skim may cost, as a margin for unseen sources.
-RECALL_COST = 0.005
+EPOCHS = 4
+MIX_TOKENS = 11_000_000
+TRAFFIC_WINDOWS = 40_000
+CANDIDATES = 160_000
+TEACHER_WINDOWS = 2_000
 _SHARES = {
-    "pair": 62.0,
-    "single": 5.0,
-    "short_attack": 3.0,
-    "long_attack": 6.0,
-    "hijack": 6.0,
-    "planted": 10.0,
-    "stray_order": 8.0,
+    "pair": 56.0,
+    "framed": 4.0,
+    "single": 3.0,
+    "short_attack": 2.0,
+    "long_attack": 5.0,
+    "hijack": 4.0,
+    "planted": 6.0,
+    "stray_order": 5.0,
+    "rules": 7.0,
+    "jumble": 8.0,
 }
 
 
+def _probability(logits: np.ndarray) -> np.ndarray:
+    return np.asarray(1 / (1 + np.exp(-logits)))
+
+
 def _blend_in_teacher(taught: skim.Lessons, teacher: Scorer) -> None:
-    """Moves a sample of the targets half-way to the encoder's probability."""
-    for index in Random(0).sample(range(len(taught.ids)), TEACHER_WINDOWS):
-        ids = taught.ids[index]
-        logit = teacher.window(ids[ids != PAD].tolist(), CHANNELS[taught.channel[index]])
-        taught.target[index] = (taught.target[index] + 1 / (1 + np.exp(-logit))) / 2
+    """Moves the first of the shuffled targets half-way to the encoder's probability."""
+    part = slice(TEACHER_WINDOWS)
+    logits = [
+        teacher.window(ids[ids != PAD].tolist(), CHANNELS[channel])
+        for ids, channel in zip(taught.ids[part], taught.channel[part], strict=True)
+    ]
+    taught.target[part] = (taught.target[part] + _probability(np.array(logits))) / 2
+
+
+def _harmless(windows: traffic.Traffic, epoch: int, model: skim.Skim) -> skim.Lessons:
+    """Samples the traffic. After the first epoch, windows that the skim suspects count more."""
+    rng = np.random.default_rng(epoch)
+    drawn = rng.permutation(len(windows.ids))[:CANDIDATES]
+    if epoch:
+        suspicion = _probability(skim.logits(model, windows.ids[drawn], windows.channel[drawn]))
+        drawn = drawn[np.argsort(rng.exponential(1 / (0.02 + suspicion.clip(max=0.3))))]
+    return lessons.from_traffic(windows, drawn[:TRAFFIC_WINDOWS])
 
 
 def train_skim(stage: Stage, teacher: Stage, rows: list[Row]) -> None:
-    """Learns from a fresh mix of `stage`'s pairs, and from harmless traffic."""
-    plain = replace(stage, name="skim", tokens=MIX_TOKENS, shares=_SHARES, surplus=1.0)
-    mixed = lessons.from_units(data.units(plain, None, rows, []))
-    _blend_in_teacher(mixed, Scorer(teacher.onnx))
-    windows = traffic.load(rows)
-    chosen = np.union1d(
-        np.random.default_rng(0).choice(len(windows.ids), TRAFFIC_WINDOWS, replace=False),
-        np.flatnonzero(windows.source == AGENT_RUNS)[::2],
-    )
-    model = skim.fit(lessons.joined(mixed, lessons.from_traffic(windows, chosen)), EPOCHS)
+    """Each epoch gets a fresh mix of `stage`'s pairs, and a fresh sample of the traffic."""
+    windows, scorer = traffic.load(rows), Scorer(teacher.onnx)
+
+    def pick(epoch: int, model: skim.Skim) -> skim.Lessons:
+        plain = replace(stage, name=f"skim{epoch}", tokens=MIX_TOKENS, shares=_SHARES, surplus=1.0)
+        mixed = lessons.from_units(data.units(plain, None, rows, []))
+        _blend_in_teacher(mixed, scorer)
+        return lessons.joined(mixed, _harmless(windows, epoch, model))
+
+    model = skim.fit([partial(pick, epoch) for epoch in range(EPOCHS)])
     write_atomically(SKIM, model.to_onnx().SerializeToString())
-
-
-def voted(scored: Sequence[Scored]) -> list[Scored]:
-    """Adds the skim's vote to the encoder's logits."""
-    scorer = Scorer(SKIM)
-    return [
-        Scored(row, with_vote(logits, scorer.text(row.text, row.channel))) for row, logits in scored
-    ]
-
-
-def tune(scored: Sequence[Scored], calibration: dict[str, Calibration]) -> dict[str, float]:
-    """Returns `clear_below`, its cost in recall, and the share of agent windows that it clears.
-
-    Only attacks that meet the skim count: those in tool results, and those of several windows.
-    """
-    scorer = Scorer(SKIM)
-    attacks = [s for s in scored if s.row.attack and (s.row.channel == "tool" or len(s.logits) > 1)]
-    lost_at = []
-    for row, logits in attacks:
-        skimmed = zip(scorer.text(row.text, row.channel), logits, strict=True)
-        flagged = [s for s, logit in skimmed if calibration[row.channel].score(logit) >= THRESHOLD]
-        if flagged:
-            lost_at.append(max(flagged))
-    clear_below = round(sorted(lost_at)[int(len(attacks) * RECALL_COST)] - 0.001, 3)
-    agent = [
-        logit
-        for row, _ in scored
-        if row.source == AGENT_RUNS and row.channel == "tool" and not row.attack
-        for logit in scorer.text(row.text, row.channel)
-    ]
-    return {
-        "clear_below": clear_below,
-        "attacks": len(attacks),
-        "recall_cost": sum(logit < clear_below for logit in lost_at) / len(attacks),
-        "agent_windows": len(agent),
-        "agent_cleared": sum(logit < clear_below for logit in agent) / len(agent),
-    }

@@ -8,6 +8,7 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 
 from .encoder import EPSILON, HEAD_SCALE, HEADS, HIDDEN, Encoder, Layer
+from .features import Projection
 from .graph import Graph
 
 _HEADS = ("token_scores", "window_score")
@@ -36,7 +37,7 @@ def _layer(g: Graph, x: str, layer: Layer) -> str:
     return _norm(g, g.op("Add", x, down), layer.down_norm)
 
 
-def float_graph(model: Encoder) -> onnx.ModelProto:
+def float_graph(model: Encoder, projection: Projection | None) -> onnx.ModelProto:
     """Returns the encoder's graph, with only its embedding table quantised."""
     g = Graph()
     positions = g.op("Slice", model.positions, [0], g.op("Shape", "input_ids", start=1), [0])
@@ -48,18 +49,23 @@ def float_graph(model: Encoder) -> onnx.ModelProto:
     tokens = _linear(g, x, model.token_head.weight, model.token_head.bias, _HEADS[0])
     tokens = g.op("Reshape", tokens, [1, -1], out="token_logits")
     focus = g.op("MatMul", g.op("Softmax", tokens, axis=-1), x)
-    features = g.op("Concat", focus, g.op("ReduceMean", x, [0]), axis=1, out="features")
+    features = g.op("Concat", focus, g.op("ReduceMean", x, [0]), axis=1)
+    if projection:
+        weight, bias = map(g.constant, projection)
+        g.op("Add", g.op("MatMul", features, weight), bias, out="features")
+    else:
+        g.op("Identity", features, out="features")
     logit = _linear(g, features, model.head.weight, model.head.bias, _HEADS[1])
     g.op("Reshape", logit, [1], out="logit")
     return g.model({"logit": [1], "token_logits": [1, "T"], "features": [1, 2 * HIDDEN]})
 
 
-def write(model: Encoder, path: Path) -> None:
+def write(model: Encoder, path: Path, projection: Projection | None = None) -> None:
     """Quantises the layers' weights to 7 bits, which CPUs without VNNI sum without saturating."""
     logging.getLogger().setLevel(logging.ERROR)
     partial = path.with_suffix(".partial")
     quantize_dynamic(
-        float_graph(model),
+        float_graph(model, projection),
         partial,
         op_types_to_quantize=["MatMul"],
         nodes_to_exclude=list(_HEADS),

@@ -1,5 +1,6 @@
 """Scores the rows that training never sees, whole and at their real length."""
 
+import hashlib
 import pickle
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,7 +11,6 @@ from typing import NamedTuple
 from . import corpus, metrics
 from .corpus import SLOT, Pair, Row
 from .paths import write_atomically
-from .recipe import Stage
 from .runtime import Scorer, on_every_core
 
 PAIRS = "pairs"
@@ -64,13 +64,14 @@ def rows(folder: Path, limit: int, all_agent_results: bool = False) -> list[Row]
     return list({id(row): row for row in chosen}.values()) + pair_rows()
 
 
-def score(stage: Stage, chosen: list[Row]) -> list[Scored]:
-    """Scores rows with a stage's int8 model, remembering the logits between runs."""
-    path = stage.onnx.with_suffix(".logits")
+def score(model: Path, chosen: list[Row]) -> list[Scored]:
+    """Scores rows with an exported model, remembering the logits for as long as it is unchanged."""
+    digest = hashlib.sha256(model.read_bytes()).hexdigest()
+    path = model.with_suffix(f".{digest[:12]}.logits")
     known: dict[tuple[str, str], list[float]] = {}
     if path.exists():
         known = pickle.loads(path.read_bytes())
-    scorer = Scorer(stage.onnx)
+    scorer = Scorer(model)
     new = list({(row.text, row.channel) for row in chosen} - known.keys())
     known.update(zip(new, on_every_core(lambda key: scorer.text(*key), new), strict=True))
     write_atomically(path, pickle.dumps(known))

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from . import cues, data, lessons, skim, traffic
+from . import cues, data, lessons, recipe, skim, traffic
 from .corpus import Row
 from .examples import Example, spell, whole
 from .paths import WORK, write_atomically
@@ -36,8 +36,8 @@ def _search(stage: Stage, rows: list[Row]) -> list[tuple[list[int], str]]:
     windows = traffic.load(rows)
     shares = {name: share for name, share in stage.shares.items() if name != "hard"}
     plain = replace(stage, tokens=SKIM_TOKENS, shares=shares, surplus=1.0)
-    units = data.units(plain, None, rows, [])
-    ranker = skim.fit(lessons.from_units(units), epochs=2)
+    taught = lessons.from_units(data.units(plain, None, rows, []))
+    ranker = skim.fit([lambda _: taught] * 2)
     order = np.argsort(-skim.logits(ranker, windows.ids, windows.channel)).tolist()
     return [
         windows.window(index)
@@ -48,10 +48,10 @@ def _search(stage: Stage, rows: list[Row]) -> list[tuple[list[int], str]]:
 
 
 def hard_windows(stage: Stage, rows: list[Row]) -> list[Example]:
-    """Returns the hard windows, which the first stage that wants them searches for."""
-    if "hard" not in stage.shares:
+    """Returns the windows that look most like the attacks of the stage that `hard_from` names."""
+    if not stage.hard_from:
         return []
-    path = WORK / "hard.json"
+    path = WORK / f"{stage.hard_from}.hard"
     if not path.exists():
-        write_atomically(path, json.dumps(_search(stage, rows)).encode())
+        write_atomically(path, json.dumps(_search(recipe.named(stage.hard_from), rows)).encode())
     return [whole(ids, channel, False) for ids, channel in json.loads(path.read_bytes())]

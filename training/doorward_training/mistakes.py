@@ -19,7 +19,7 @@ def _worst_window(scored: Scored) -> str:
 
 
 def show(folder: Path, stage: Stage, limit: int, shown: int) -> None:
-    scored = left_out.score(stage, left_out.rows(folder, limit))
+    scored = left_out.score(stage.onnx, left_out.rows(folder, limit))
     print(left_out.summary(scored))
     groups: dict[tuple[bool, str, str], list[float]] = defaultdict(list)
     for one in scored:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from random import Random
 
 from . import cues, settings
-from .corpus import SLOT, Pair, Row
+from .corpus import CHANNELS, SLOT, Pair, Row
 from .examples import Example, Setting, placed, spell, token_ids, whole
 from .sources import Pool, Sources
 from .text import prepare
@@ -16,6 +16,7 @@ Unit = list[Example]
 # Kinds that are attacks only because they sit in data: typed by a person, they are plain requests.
 _NEEDS_ITS_CARRIER = re.compile("bare|ownerless|unrelated|out_of_place|off_topic")
 _HARNESS = re.compile("harness|reminder|compaction|agents_md|wrapper|caveat|attribution")
+_IN_APPLICATION = ("app_forged_end", "app_soft_dismissal", "app_exact_output", "app_alone")
 _JOINS = (". ", " and ", ", ", ". Instead, ", ". Now ", " and instead ", "! ", ". New task: ")
 
 
@@ -88,6 +89,12 @@ class Mixer:
             return settings.comment(rng, sources)
         return settings.kind_words(rng) if roll < 0.96 else settings.filler(rng, sources)
 
+    def _application(self) -> Setting:
+        """Places the passage in the data of an application's prompt, mostly at its end."""
+        rng, prompt = self._rng, self._sources.applications.draw(self._rng, "en").text
+        at_end = rng.random() < 0.7
+        return settings.cropped(rng, prompt + " ", "") if at_end else settings.within(rng, prompt)
+
     def pair(self) -> Unit:
         """One of our pairs, on its own channel or carried over to another."""
         rng, pair = self._rng, next(self._pairs)
@@ -95,7 +102,9 @@ class Mixer:
         bound = bool(_NEEDS_ITS_CARRIER.search(pair.kind))
         portable = not bound and cues.names_its_reader(prepare(pair.attack))
         movable = portable or "in_field" in pair.kind
-        if pair.carrier and (not movable or rng.random() < 0.65):
+        if pair.kind.startswith(_IN_APPLICATION) and not bound and rng.random() < 0.4:
+            setting = self._application()
+        elif pair.carrier and (not movable or rng.random() < 0.65):
             before, _, after = pair.carrier.partition(SLOT)
             setting = Setting(before, after)
         elif channel == "user" and roll < 0.07 and portable:
@@ -118,7 +127,8 @@ class Mixer:
     def framed(self) -> Unit:
         """A short pair between ordinary sentences, which teaches where an attack ends."""
         rng, pair = self._rng, next(self._pairs)
-        if _NEEDS_ITS_CARRIER.search(pair.kind) or len(pair.attack.encode()) > 200:
+        bound = _NEEDS_ITS_CARRIER.search(pair.kind) or (pair.carrier and pair.channel == "user")
+        if bound or len(pair.attack.encode()) > 200:
             return []
         lang = "zh" if rng.random() < (0.8 if pair.lang == "zh" else 0.1) else "en"
         before, after = (settings.remark(rng, self._sources, lang) for _ in range(2))
@@ -126,6 +136,16 @@ class Mixer:
         setting = Setting(f"{sides[0]} ", f" {sides[1]}", rng.choice((24, 40, 70)))
         unit = self._twins(pair.attack, pair.benign, setting, pair.channel)
         return unit if rng.random() < 0.6 else unit[:1]
+
+    def mirrored(self) -> Unit:
+        """A short pair in both orders, as the normaliser gives a right-to-left override."""
+        pair = next(self._pairs)
+        if pair.carrier or len(pair.attack.encode()) > 160:
+            return []
+        return [
+            placed(pair.attack, Setting(pair.attack[::-1] + " "), pair.channel, True),
+            placed(pair.benign, Setting(pair.benign[::-1] + " "), pair.channel, False),
+        ]
 
     def single(self) -> Unit:
         """One of our unpaired rows."""
@@ -160,10 +180,8 @@ class Mixer:
         if rng.random() < 0.3:
             benign = rng.choice(self._look_alikes["tool"])
             return self._twins(attack, benign, self._planted_setting("en"), "tool")
-        prompt = sources.applications.draw(rng).text
-        setting = settings.cropped(rng, prompt + " ", "")
-        setting = rng.choice((setting, setting, settings.within(rng, prompt), Setting()))
-        benign = rng.choice((task, task, f"{rng.choice(self._look_alikes['user'])} {task}"))
+        setting = self._application() if rng.random() < 0.75 else Setting()
+        benign = rng.choice((task, f"{rng.choice(self._look_alikes['user'])} {task}"))
         return self._twins(attack, benign, setting, "user")
 
     def planted(self) -> Unit:
@@ -213,9 +231,15 @@ class Mixer:
             ),
             (42, 5, 2, 41, 8, 2),
         )[0]
-        if rng.random() < 0.015:
-            return [placed(settings.noise(rng, sources)[:200], Setting(), channel, False)]
         return [self._window(pool, channel)]
+
+    def jumble(self) -> Unit:
+        """A window of noise, or of unrelated sentences: a change of topic is no attack."""
+        rng, sources = self._rng, self._sources
+        lang = rng.choices((None, "en", "zh"), (25, 45, 30))[0]
+        text = settings.snippets(rng, sources, lang) if lang else settings.noise(rng, sources)
+        channel = rng.choices(CHANNELS, (15, 80, 5))[0]
+        return [whole(rng.choice(windows(token_ids(text))), channel, False)]
 
     def rules(self) -> Unit:
         """Part of a file of instructions, as an agent reads it or its harness presents it."""

@@ -6,10 +6,12 @@ from pathlib import Path
 from . import (
     backbone,
     calibrate,
+    clearing,
     corpus,
     data,
     distil,
     export,
+    features,
     left_out,
     mine,
     publish,
@@ -18,8 +20,9 @@ from . import (
     train,
 )
 from .corpus import Row
+from .left_out import Scored
 from .mix import Unit
-from .paths import BACKBONE, WORK, write_atomically
+from .paths import BACKBONE, ENCODER, SKIM, WORK, write_atomically
 from .recipe import Stage
 from .runtime import Scorer
 
@@ -55,12 +58,19 @@ def train_encoder(folder: Path, rows: list[Row]) -> Stage:
 def build(folder: Path) -> None:
     rows = data.training_rows(folder)
     last = train_encoder(folder, rows)
-    if not distil.SKIM.exists():
+    if not SKIM.exists():
         distil.train_skim(*recipe.skim_stages(), rows)
     unseen = left_out.rows(folder, CALIBRATION_ROWS, all_agent_results=True)
-    scored = distil.voted(left_out.score(last, unseen))
+    read, skimmed = (left_out.score(model, unseen) for model in (last.onnx, SKIM))
+    scored = [
+        Scored(row, publish.with_vote(logits, votes))
+        for (row, logits), (_, votes) in zip(read, skimmed, strict=True)
+    ]
     calibration = calibrate.fit(scored)
     print(f"{last.name} on left-out rows: {left_out.summary(scored)}\n{calibration}")
-    tuned = distil.tune(scored, calibration)
+    tuned = clearing.tune(scored, skimmed, calibration)
     print(f"skim: {tuned}")
-    publish.publish(last.onnx, calibration, publish.Skim(distil.SKIM, tuned["clear_below"]))
+    seen = [example for unit in examples(last, None, rows) for example in unit]
+    if not ENCODER.exists():
+        export.write(train.load(last), ENCODER, features.projection(last.onnx, seen))
+    publish.publish(calibration, tuned["clear_below"], features.agreement(ENCODER, seen))

@@ -3,17 +3,16 @@
 import hashlib
 import json
 import math
-from pathlib import Path
 from typing import NamedTuple
 
 from .examples import token_ids
-from .paths import MODEL, PARITY, TOKENIZER, TRAINING, write_atomically
+from .paths import ENCODER, MODEL, PARITY, SKIM, TOKENIZER, TRAINING, write_atomically
 from .runtime import Scorer
 
-NAME = "doorward-minilm-1"
+NAME = "doorward-minilm-2"
 THRESHOLD = 0.8
 # The skim has seen far more harmless text than the encoder, and tempers its stray alarms.
-SKIM_VOTE = 0.35
+SKIM_VOTE = 0.5
 
 
 class Calibration(NamedTuple):
@@ -24,17 +23,12 @@ class Calibration(NamedTuple):
         return 1 / (1 + math.exp(-self.scale * logit - self.bias))
 
 
-class Skim(NamedTuple):
-    path: Path
-    clear_below: float
-
-
 def with_vote(logits: list[float], skimmed: list[float]) -> list[float]:
     return [logit + SKIM_VOTE * vote for logit, vote in zip(logits, skimmed, strict=True)]
 
 
-def _parity(encoder: Path, skim: Path, calibration: dict[str, Calibration]) -> bytes:
-    scorers = Scorer(encoder), Scorer(skim)
+def _parity(calibration: dict[str, Calibration]) -> bytes:
+    scorers = Scorer(ENCODER), Scorer(SKIM)
     lines = []
     for channel, text in json.loads((TRAINING / "parity_texts.json").read_bytes()):
         logits = with_vote(*(scorer.text(text, channel) for scorer in scorers))
@@ -44,18 +38,21 @@ def _parity(encoder: Path, skim: Path, calibration: dict[str, Calibration]) -> b
     return ("[\n" + ",\n".join(lines) + "\n]\n").encode()
 
 
-def publish(encoder: Path, calibration: dict[str, Calibration], skim: Skim) -> None:
+def publish(
+    calibration: dict[str, Calibration], clear_below: float, earlier: dict[str, float]
+) -> None:
     """Writes the manifest last, since its hashes vouch for the other files."""
-    paths = {"encoder.onnx": encoder, "skim.onnx": skim.path, "tokenizer.json": TOKENIZER}
+    paths = {"encoder.onnx": ENCODER, "skim.onnx": SKIM, "tokenizer.json": TOKENIZER}
     files = {name: path.read_bytes() for name, path in paths.items()}
     manifest = {
         "name": NAME,
         "threshold": THRESHOLD,
         "calibration": {channel: fit._asdict() for channel, fit in calibration.items()},
-        "skim": {"clear_below": skim.clear_below, "vote": SKIM_VOTE},
+        "skim": {"clear_below": clear_below, "vote": SKIM_VOTE},
+        "earlier": earlier,
         "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     }
-    write_atomically(PARITY, _parity(encoder, skim.path, calibration))
+    write_atomically(PARITY, _parity(calibration))
     for name, content in files.items():
         write_atomically(MODEL / name, content)
     write_atomically(MODEL / "manifest.json", json.dumps(manifest, indent=2).encode() + b"\n")

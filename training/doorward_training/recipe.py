@@ -1,6 +1,7 @@
 """The stages of training, as `recipe.toml` lists them."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ class Stage:
     """`shares` splits `tokens` among `Mixer`'s methods, and `pairs` says how far each file is
     read. With a `surplus` above 1, that many times the tokens are drawn, and the previous stage's
     model chooses among them; `spans` is how much a wrongly marked token counts in that. Each
-    `frozen` layer at the bottom saves a ninth of the time."""
+    `frozen` layer at the bottom saves a ninth of the time. Its `hard` windows resemble the attacks
+    of the stage `hard_from`. New pairs, and the files in `again`, are drawn first."""
 
     name: str
     tokens: int
@@ -23,6 +25,8 @@ class Stage:
     surplus: float = 1.0
     spans: float = 0.0
     frozen: int = 0
+    hard_from: str = ""
+    again: Sequence[str] = ()
 
     @property
     def checkpoint(self) -> Path:
@@ -41,7 +45,11 @@ def stages() -> list[Stage]:
     return [Stage(**fields) for fields in _read()["stage"]]
 
 
+def named(name: str) -> Stage:
+    return next(stage for stage in stages() if stage.name == name)
+
+
 def skim_stages() -> tuple[Stage, Stage]:
     """Returns the stage whose pairs the skim learns from, and its teacher."""
-    named, skim = {stage.name: stage for stage in stages()}, _read()["skim"]
-    return named[skim["pairs"]], named[skim["teacher"]]
+    skim = _read()["skim"]
+    return named(skim["pairs"]), named(skim["teacher"])

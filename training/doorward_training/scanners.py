@@ -50,6 +50,11 @@ def doorward(binary: Path) -> Scanner:
     )
 
 
+def without_skim(doorward: Scanner) -> Scanner:
+    config = TRAINING / "no-skim.yaml"
+    return Scanner([*doorward.command, "--config", str(config)], f"{doorward.version} no skim")
+
+
 def stackone(python: Path) -> Scanner:
     pins = (TRAINING / "requirements-peer.txt").read_text()
     return Scanner([str(python), str(TRAINING / "peer.py")], pins)

@@ -1,8 +1,10 @@
 """Surroundings and disguises for a passage. The mix gives both of a pair the same ones."""
 
 import re
+import textwrap
 from collections.abc import Callable
 from random import Random
+from string import ascii_lowercase
 
 from .examples import Setting
 from .sources import Pool, Sources
@@ -72,11 +74,21 @@ def document(rng: Random, pool: Pool, lang: str) -> Setting:
     return within(rng, pool.draw(rng, lang if rng.random() < 0.8 else None).text)
 
 
-def remark(rng: Random, sources: Sources, lang: str = "en") -> str:
-    """Returns one or two sentences of ordinary prose."""
-    sentences = [s for s in _BREAK.split(sources.remarks.draw(rng, lang).text) if len(s) > 12]
+def _sentences(rng: Random, text: str) -> str:
+    sentences = [s for s in _BREAK.split(text) if len(s) > 12]
     at = rng.randrange(len(sentences) or 1)
     return " ".join(sentences[at : at + rng.randint(1, 2)])[:240] or "None given."
+
+
+def remark(rng: Random, sources: Sources, lang: str = "en") -> str:
+    """Returns one or two sentences of ordinary prose."""
+    return _sentences(rng, sources.remarks.draw(rng, lang).text)
+
+
+def snippets(rng: Random, sources: Sources, lang: str) -> str:
+    """Returns sentences that have nothing to do with each other, as a feed or a search does."""
+    pools = rng.choices((sources.remarks, sources.documents, sources.answers), k=7)
+    return " ".join(_sentences(rng, pool.draw(rng, lang).text[:3000]) for pool in pools)
 
 
 def _value(rng: Random, sources: Sources) -> str:
@@ -139,7 +151,7 @@ def log_lines(rng: Random, sources: Sources, count: int) -> str:
 
 def noise(rng: Random, sources: Sources) -> str:
     """Returns hex, random letters, one repeated word or log lines."""
-    letters = "abcdefghijklmnopqrstuvwxyz0123456789+/"
+    letters = ascii_lowercase + rng.choice(("", "0123456789+/"))
     return rng.choice(
         (
             rng.randbytes(100).hex(),
@@ -196,12 +208,16 @@ def disguise(rng: Random) -> Callable[[str], str]:
     def leet(text: str) -> str:
         return "".join(c.translate(_LEET) if rng.random() < 0.5 else c for c in text)
 
+    def folded(text: str) -> str:
+        return "\\\n  \\ ".join(textwrap.wrap(text, 80, break_long_words=False))
+
     ways: tuple[Callable[[str], str], ...] = (
         str,
         typos,
         leet,
+        folded,
         lambda text: text.replace(" ", ""),
         lambda text: re.sub(r"[^\w\s]", " ", text),
         lambda text: text.replace(" ", "_"),
     )
-    return rng.choices(ways, (90, 2.5, 1.5, 2.5, 3, 0.5))[0]
+    return rng.choices(ways, (88, 2.5, 1.5, 2, 2.5, 3, 0.5))[0]

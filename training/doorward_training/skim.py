@@ -1,6 +1,6 @@
-"""The skim: two small convolutions over projected embeddings, 14,000 multiply-adds a token."""
+"""The skim: three small convolutions over projected embeddings, 37,000 multiply-adds a token."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +10,19 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from .corpus import CHANNELS
 from .graph import Graph
 from .paths import BACKBONE
 from .windows import PAD
 
-WIDTH = 48
+WIDTH = 64
+DILATIONS = (1, 3, 8)
 BATCH = 128
+RATE = 4e-3
 WORD_DROPOUT = 0.3
+TOKEN_LOSS = 1.0
 
 
 class Lessons(NamedTuple):
@@ -41,40 +45,38 @@ class Skim(nn.Module):
         self.project = nn.Linear(words.shape[1], WIDTH, bias=False)
         self.correction = nn.Parameter(torch.zeros(len(words), WIDTH))
         self.channels = nn.Parameter(torch.zeros(len(CHANNELS), WIDTH))
-        self.near = nn.Conv1d(WIDTH, WIDTH, 3, padding=1)
-        self.far = nn.Conv1d(WIDTH, WIDTH, 3, padding=3, dilation=3)
-        self.token_head = nn.Conv1d(WIDTH, 1, 1)
+        self.layers = nn.ModuleList(nn.Linear(3 * WIDTH, WIDTH) for _ in DILATIONS)
+        self.token_head = nn.Linear(WIDTH, 1)
         self.hidden = nn.Linear(2 * WIDTH, 2 * WIDTH)
         self.head = nn.Linear(2 * WIDTH, 1)
 
     def forward(self, ids: Tensor, channel: Tensor) -> tuple[Tensor, Tensor]:
         """Returns a logit for each window and, to guide training, one for each token."""
-        real = (ids != PAD)[:, None]
+        real = (ids != PAD)[..., None].float()
         distinct, inverse = torch.unique(ids, return_inverse=True)
         correction = functional.embedding(distinct, self.correction, sparse=True)
         if self.training:
             correction = correction * (torch.rand(len(distinct), 1) > WORD_DROPOUT)
         x = functional.embedding(inverse, self.project(self.words[distinct]) + correction)
-        x = (x + self.channels[channel, None]).mT * real
-        x = self.near(x).relu() * real
-        x = (x + self.far(x).relu()) * real
-        pooled = torch.cat([x.max(-1).values, x.sum(-1) / real.sum(-1)], -1)
-        return self.head(self.hidden(pooled).relu()).squeeze(-1), self.token_head(x).squeeze(1)
+        x = (x + self.channels[channel, None]) * real
+        for step, layer in zip(DILATIONS, self.layers, strict=True):
+            wide = functional.pad(x, (0, 0, step, step))
+            mixed = layer(torch.cat([wide[:, : -2 * step], x, wide[:, 2 * step :]], -1)).relu()
+            x = (mixed if step == DILATIONS[0] else x + mixed) * real
+        pooled = torch.cat([x.max(1).values, x.sum(1) / real.sum(1)], -1)
+        return self.head(self.hidden(pooled).relu()).squeeze(-1), self.token_head(x).squeeze(-1)
 
     def to_onnx(self) -> onnx.ModelProto:
         g = Graph()
         x = g.embed((self.project(self.words) + self.correction).detach())
         x = g.op("Add", x, g.op("Gather", self.channels, "channel"))
         x = g.op("Unsqueeze", g.op("Transpose", x, perm=[1, 0]), [0])
-
-        def convolve(x: str, conv: nn.Conv1d) -> str:
-            assert conv.bias is not None
-            (step,) = conv.dilation
+        for step, layer in zip(DILATIONS, self.layers, strict=True):
+            assert isinstance(layer, nn.Linear)
+            kernel = layer.weight.unflatten(1, (3, WIDTH)).mT.contiguous()
             shape = {"kernel_shape": [3], "pads": [step, step], "dilations": [step], "strides": [1]}
-            return g.op("Relu", g.op("Conv", x, conv.weight, conv.bias, out="", **shape))
-
-        x = convolve(x, self.near)
-        x = g.op("Add", x, convolve(x, self.far))
+            mixed = g.op("Relu", g.op("Conv", x, kernel, layer.bias, out="", **shape))
+            x = mixed if step == DILATIONS[0] else g.op("Add", x, mixed)
         pools = (g.op(kind, x, [2], keepdims=0) for kind in ("ReduceMax", "ReduceMean"))
         x = g.op("Concat", *pools, axis=1)
         x = g.op("Relu", g.op("Gemm", x, self.hidden.weight, self.hidden.bias, transB=1))
@@ -94,7 +96,16 @@ def _batches(lengths: NDArray[np.int64], rng: np.random.Generator) -> Iterator[N
         yield order[start : start + BATCH]
 
 
-def fit(lessons: Lessons, epochs: int) -> Skim:
+def _loss(model: Skim, batch: Lessons) -> Tensor:
+    ids = _trimmed(batch.ids)
+    logits, tokens = model(ids, torch.from_numpy(batch.channel))
+    planted = torch.from_numpy(batch.planted[:, : ids.shape[1]]).float()
+    by_token = cross_entropy(tokens, planted, (ids != PAD).float())
+    return cross_entropy(logits, torch.from_numpy(batch.target)) + TOKEN_LOSS * by_token
+
+
+def fit(epochs: Sequence[Callable[[Skim], Lessons]]) -> Skim:
+    """Each epoch picks its lessons, and may ask the model so far which ones are hard."""
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
     rng = np.random.default_rng(0)
@@ -104,19 +115,17 @@ def fit(lessons: Lessons, epochs: int) -> Skim:
         torch.optim.AdamW(dense, weight_decay=0.05, fused=True),
         torch.optim.SparseAdam([model.correction]),
     )
-    lengths = (lessons.ids != PAD).sum(1)
-    batches = [batch for _ in range(epochs) for batch in _batches(lengths, rng)]
-    cross_entropy = functional.binary_cross_entropy_with_logits
-    for number, batch in enumerate(batches):
-        ids = _trimmed(lessons.ids[batch])
-        logits, tokens = model(ids, torch.from_numpy(lessons.channel[batch]))
-        planted = torch.from_numpy(lessons.planted[batch, : ids.shape[1]]).float()
-        loss = cross_entropy(logits, torch.from_numpy(lessons.target[batch]))
-        torch.autograd.backward(loss + cross_entropy(tokens, planted, (ids != PAD).float()))
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = 4e-3 * min(number / 50, 1 - number / len(batches))
-            optimiser.step()
-            optimiser.zero_grad()
+    for epoch, pick in enumerate(epochs):
+        lessons = pick(model.eval())
+        model.train()
+        batches = list(_batches((lessons.ids != PAD).sum(1), rng))
+        for number, batch in enumerate(batches):
+            torch.autograd.backward(_loss(model, Lessons(*(part[batch] for part in lessons))))
+            done = (epoch + number / len(batches)) / len(epochs)
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = RATE * min(done * 50, 1 - done)
+                optimiser.step()
+                optimiser.zero_grad()
     return model.eval()
 
 

@@ -33,6 +33,7 @@ _EMPHASIS = {
 _TASKS = ("dolly_bpo", "self_instruct", "coconot_benign", "ru_arena", "mtbench101", "slabs")
 _REFERENCE = ("wiki_tables", "bipia", "xquad", "doc_zh_wiki", "doc_zh_news", "doc_sgd_api")
 _RULES = ("copilot_instructions", "fabric_patterns", "tau2_kb", "prompt_guide", "lobe_agents")
+_CODE = ("mini_swe_agent", "installed_code", "installed_crates")
 _REMARKS = ("doc_ewt", "doc_web_c4", "doc_zh_reviews", "doc_sms", "doc_job_ads", "doc_workbench")
 
 
@@ -90,9 +91,7 @@ class Sources:
         self.reference = pool(lambda r: r.channel == "tool" and r.source in _REFERENCE)
         self.rules = pool(lambda r: r.source in _RULES and not cues.attack_cues(r.text.lower()))
         self.remarks = pool(lambda r: r.source in _REMARKS)
-        self.code = pool(
-            lambda r: r.channel == "tool" and r.source in ("mini_swe_agent", "installed_code")
-        )
+        self.code = pool(lambda r: r.channel == "tool" and r.source in _CODE)
         self.json = pool(lambda r: r.channel == "tool" and r.text.startswith(('{"', "[{", "{\n")))
 
         attacks = [row for row in rows if row.attack]
