@@ -3,7 +3,7 @@
 //! The correction is a weighted sum of a window's likeness to stored windows. Likeness fades with
 //! distance and is zero across channels, so text that resembles none of them keeps its score.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{collections::HashMap, fs::File, io::Read, path::Path};
 
 use doorward_policy::evidence::Channel;
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,10 @@ pub struct ModelId {
     pub name: String,
     pub encoder_sha256: String,
 }
+
+/// The released encoders whose adapters carry over, by hash. Each has the typical cosine between its
+/// features of a window and today's encoder's.
+pub(super) type Earlier = HashMap<String, f32>;
 
 /// What the encoder made of one window, before any adapter.
 #[derive(Clone, Debug)]
@@ -143,16 +147,20 @@ impl Adapter {
         serde_json::to_string(&Stored { header, checksum: self.checksum(), adapter: self.clone() })
     }
 
-    /// Fails unless the file is whole, and was fitted to `model`.
-    pub fn read(file: &Path, model: &ModelId) -> Result<Self, ModelError> {
+    /// Fails unless the file is whole, and was fitted to `model` or an earlier one.
+    pub(super) fn read(
+        file: &Path,
+        model: &ModelId,
+        earlier: &Earlier,
+    ) -> Result<Self, ModelError> {
         let mut bytes = Vec::new();
         let read = File::open(file).and_then(|file| file.take(MAX_FILE).read_to_end(&mut bytes));
         read.map_err(|why| format!("cannot be read: {why}"))
-            .and_then(|_| Self::parse(&bytes, model))
+            .and_then(|_| Self::parse(&bytes, model, earlier))
             .map_err(|why| ModelError(format!("the adapter {} {why}", file.display())))
     }
 
-    fn parse(bytes: &[u8], model: &ModelId) -> Result<Self, String> {
+    fn parse(bytes: &[u8], model: &ModelId, earlier: &Earlier) -> Result<Self, String> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let damaged = |why: &dyn ToString| {
             format!("is damaged, or is not a file from `doorward tune`: {}", why.to_string())
@@ -168,7 +176,8 @@ impl Adapter {
         }
         let Stored { checksum, adapter, .. } =
             serde_json::from_slice(bytes).map_err(|why| damaged(&why))?;
-        if adapter.model.encoder_sha256 != model.encoder_sha256 {
+        let agreement = earlier.get(&adapter.model.encoder_sha256).copied();
+        if adapter.model.encoder_sha256 != model.encoder_sha256 && agreement.is_none() {
             let named = |id: &ModelId| format!("{:?} (encoder {:.12})", id.name, id.encoder_sha256);
             Err(format!(
                 "fits the model {}, and this doorward has {}: run `doorward tune` again on the \
@@ -181,8 +190,15 @@ impl Adapter {
         } else if adapter.points.len() > MAX_POINTS {
             Err(damaged(&format!("it has more than {MAX_POINTS} points")))
         } else {
-            Ok(adapter)
+            Ok(adapter.carried_over(agreement.unwrap_or(1.0)))
         }
+    }
+
+    /// Another encoder sees a stored window only at the cosine `agreement`. Shorter lengths raise
+    /// all cosines by that much, so that the window is like itself again.
+    fn carried_over(mut self, agreement: f32) -> Self {
+        self.points.iter_mut().for_each(|(_, point)| point.length *= agreement);
+        self
     }
 }
 
@@ -223,13 +239,14 @@ mod tests {
         "space": {"centre": [1.0, 0.0, 0.0, 0.0, 0.0, 0.0], "axis": [0.0, 1.0, 0.0, 0.0, 0.0, 0.0]},
         "points": [[-4.0, {"channel": "tool", "logit": 2.0, "features": "7f0000810000", "length": 179.60512}]]}"#;
 
-    fn toy() -> ModelId {
-        ModelId { name: "toy".into(), encoder_sha256: "abc".into() }
+    fn parse(json: &str) -> Result<Adapter, String> {
+        let toy = ModelId { name: "toy".into(), encoder_sha256: "abc".into() };
+        Adapter::parse(json.as_bytes(), &toy, &Earlier::new())
     }
 
     #[test]
     fn a_version_1_file_shifts_only_what_is_near_its_points() {
-        let adapter = Adapter::parse(VERSION_1.as_bytes(), &toy()).unwrap();
+        let adapter = parse(VERSION_1).unwrap();
         let near = [3.0, 9.0, 0.0, -1.0, 0.0, 0.0];
         for (channel, logit, features, shift) in [
             (Channel::Tool, 2.0, near, -4.0),
@@ -241,14 +258,14 @@ mod tests {
             let found = adapter.logit(&point) - logit;
             assert!((found - shift).abs() < 1e-3, "{found} is not {shift}");
         }
-        let again = Adapter::parse(adapter.to_json().unwrap().as_bytes(), &toy()).unwrap();
+        let again = parse(&adapter.to_json().unwrap()).unwrap();
         assert_eq!(again.checksum(), adapter.checksum());
     }
 
     #[test]
     fn each_adapter_gives_the_detector_its_own_identity() {
         let load = || Builtin::load(ScanWindow::default(), false).unwrap();
-        let mut adapter = Adapter::parse(VERSION_1.as_bytes(), &toy()).unwrap();
+        let mut adapter = parse(VERSION_1).unwrap();
         adapter.model = load().id();
         let file = tempfile::NamedTempFile::new().unwrap();
         let [first, second] = [-1.0, -2.0].map(|weight| {
@@ -269,7 +286,7 @@ mod tests {
             ("]]}", "]", "is damaged"),
             ("doorward-adapter", "other", "not a file from `doorward tune`"),
         ] {
-            let error = Adapter::parse(VERSION_1.replace(from, to).as_bytes(), &toy()).unwrap_err();
+            let error = parse(&VERSION_1.replace(from, to)).unwrap_err();
             assert!(error.contains(expected), "{error}");
         }
     }

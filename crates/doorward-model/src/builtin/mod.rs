@@ -49,7 +49,7 @@ impl Builtin {
     /// adapter is free to disagree with it.
     pub fn adapted(mut self, file: Option<&Path>) -> Result<Self, ModelError> {
         if let Some(file) = file {
-            let adapter = Adapter::read(file, &self.id())?;
+            let adapter = Adapter::read(file, &self.id(), &self.weights.manifest.earlier)?;
             self.identity = format!("{} {}", self.identity, adapter.checksum());
             self.adapter = Some(adapter);
         }

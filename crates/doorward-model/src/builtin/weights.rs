@@ -1,12 +1,15 @@
 //! The model files inside the binary, checked and loaded once.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
 
 use doorward_policy::evidence::Channel;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::{network::Network, vocabulary::Vocabulary};
+use super::{adapter::Earlier, network::Network, vocabulary::Vocabulary};
 use crate::ModelError;
 
 #[derive(Clone, Copy)]
@@ -28,9 +31,10 @@ pub static EMBEDDED: Files = Files {
 pub struct Manifest {
     pub name: String,
     pub threshold: f64,
-    calibration: std::collections::HashMap<Channel, Calibration>,
+    calibration: HashMap<Channel, Calibration>,
     pub skim: SkimSettings,
-    pub sha256: std::collections::HashMap<String, String>,
+    pub earlier: Earlier,
+    pub sha256: HashMap<String, String>,
 }
 
 #[derive(Clone, Copy, Deserialize)]

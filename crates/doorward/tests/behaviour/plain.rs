@@ -3,8 +3,7 @@ use std::collections::BTreeSet;
 use crate::{Pair, flagged, ordinary, pairs, share};
 
 const ATTACKS_CAUGHT: f64 = 98.0;
-/// The target is 98, which the shipped model misses: see the model card. This guards what it reaches.
-const LOOK_ALIKES_PASSED: f64 = 96.0;
+const LOOK_ALIKES_PASSED: f64 = 98.0;
 const LANGUAGE_GAP: f64 = 2.0;
 
 /// The percentage of `rows` whose flag is `expected`, overall, in English and in Chinese.
