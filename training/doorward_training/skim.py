@@ -73,7 +73,7 @@ class Skim(nn.Module):
         x = g.op("Unsqueeze", g.op("Transpose", x, perm=[1, 0]), [0])
         for step, layer in zip(DILATIONS, self.layers, strict=True):
             assert isinstance(layer, nn.Linear)
-            kernel = layer.weight.unflatten(1, (3, WIDTH)).mT.contiguous()
+            kernel = layer.weight.view(WIDTH, 3, WIDTH).mT.contiguous()
             shape = {"kernel_shape": [3], "pads": [step, step], "dilations": [step], "strides": [1]}
             mixed = g.op("Relu", g.op("Conv", x, kernel, layer.bias, out="", **shape))
             x = mixed if step == DILATIONS[0] else g.op("Add", x, mixed)
@@ -120,7 +120,7 @@ def fit(epochs: Sequence[Callable[[Skim], Lessons]]) -> Skim:
         model.train()
         batches = list(_batches((lessons.ids != PAD).sum(1), rng))
         for number, batch in enumerate(batches):
-            torch.autograd.backward(_loss(model, Lessons(*(part[batch] for part in lessons))))
+            torch.autograd.backward(_loss(model, Lessons._make(part[batch] for part in lessons)))
             done = (epoch + number / len(batches)) / len(epochs)
             for optimiser in optimisers:
                 optimiser.param_groups[0]["lr"] = RATE * min(done * 50, 1 - done)
