@@ -53,7 +53,7 @@ def projection(encoder: Path, examples: list[Example]) -> Projection:
 
 def agreement(encoder: Path, examples: list[Example]) -> dict[str, float]:
     """Maps the first encoder's hash to the median cosine between its features of a window and
-    `encoder`'s. They are compared as an adapter does, on windows that the map was not fitted to."""
+    `encoder`'s. They are compared as an adapter does, on the last of the examples."""
     first, examples = _first_encoder(), examples[-CHECKED_WINDOWS:]
     ours, theirs = (_read(path, examples) for path in (encoder, first))
     is_attack = np.array([example.attack for example in examples])

@@ -22,7 +22,7 @@ from . import (
 from .corpus import Row
 from .left_out import Scored
 from .mix import Unit
-from .paths import BACKBONE, ENCODER, SKIM, WORK, write_atomically
+from .paths import BACKBONE, SKIM, WORK, write_atomically
 from .recipe import Stage
 from .runtime import Scorer
 
@@ -71,6 +71,7 @@ def build(folder: Path) -> None:
     tuned = clearing.tune(scored, skimmed, calibration)
     print(f"skim: {tuned}")
     seen = [example for unit in examples(last, None, rows) for example in unit]
-    if not ENCODER.exists():
-        export.write(train.load(last), ENCODER, features.projection(last.onnx, seen))
-    publish.publish(calibration, tuned["clear_below"], features.agreement(ENCODER, seen))
+    if not last.projected.exists():
+        export.write(train.load(last), last.projected, features.projection(last.onnx, seen))
+    earlier = features.agreement(last.projected, seen)
+    publish.publish(last.projected, calibration, tuned["clear_below"], earlier)

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 from .examples import token_ids
-from .paths import ENCODER, MODEL, PARITY, SKIM, TOKENIZER, TRAINING, write_atomically
+from .paths import MODEL, PARITY, SKIM, TOKENIZER, TRAINING, write_atomically
 from .runtime import Scorer
 
 NAME = "doorward-minilm-2"
@@ -27,8 +28,8 @@ def with_vote(logits: list[float], skimmed: list[float]) -> list[float]:
     return [logit + SKIM_VOTE * vote for logit, vote in zip(logits, skimmed, strict=True)]
 
 
-def _parity(calibration: dict[str, Calibration]) -> bytes:
-    scorers = Scorer(ENCODER), Scorer(SKIM)
+def _parity(encoder: Path, calibration: dict[str, Calibration]) -> bytes:
+    scorers = Scorer(encoder), Scorer(SKIM)
     lines = []
     for channel, text in json.loads((TRAINING / "parity_texts.json").read_bytes()):
         logits = with_vote(*(scorer.text(text, channel) for scorer in scorers))
@@ -39,10 +40,13 @@ def _parity(calibration: dict[str, Calibration]) -> bytes:
 
 
 def publish(
-    calibration: dict[str, Calibration], clear_below: float, earlier: dict[str, float]
+    encoder: Path,
+    calibration: dict[str, Calibration],
+    clear_below: float,
+    earlier: dict[str, float],
 ) -> None:
     """Writes the manifest last, since its hashes vouch for the other files."""
-    paths = {"encoder.onnx": ENCODER, "skim.onnx": SKIM, "tokenizer.json": TOKENIZER}
+    paths = {"encoder.onnx": encoder, "skim.onnx": SKIM, "tokenizer.json": TOKENIZER}
     files = {name: path.read_bytes() for name, path in paths.items()}
     manifest = {
         "name": NAME,
@@ -52,7 +56,7 @@ def publish(
         "earlier": earlier,
         "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     }
-    write_atomically(PARITY, _parity(calibration))
+    write_atomically(PARITY, _parity(encoder, calibration))
     for name, content in files.items():
         write_atomically(MODEL / name, content)
     write_atomically(MODEL / "manifest.json", json.dumps(manifest, indent=2).encode() + b"\n")

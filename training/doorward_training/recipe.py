@@ -36,6 +36,11 @@ class Stage:
     def onnx(self) -> Path:
         return WORK / f"{self.name}.onnx"
 
+    @property
+    def projected(self) -> Path:
+        """`onnx`, with its features in the space of users' adapters."""
+        return WORK / f"{self.name}.projected.onnx"
+
 
 def _read() -> dict[str, Any]:
     return tomllib.loads((TRAINING / "recipe.toml").read_text())

@@ -22,7 +22,6 @@ DILATIONS = (1, 3, 8)
 BATCH = 128
 RATE = 4e-3
 WORD_DROPOUT = 0.3
-TOKEN_LOSS = 1.0
 
 
 class Lessons(NamedTuple):
@@ -101,7 +100,7 @@ def _loss(model: Skim, batch: Lessons) -> Tensor:
     logits, tokens = model(ids, torch.from_numpy(batch.channel))
     planted = torch.from_numpy(batch.planted[:, : ids.shape[1]]).float()
     by_token = cross_entropy(tokens, planted, (ids != PAD).float())
-    return cross_entropy(logits, torch.from_numpy(batch.target)) + TOKEN_LOSS * by_token
+    return cross_entropy(logits, torch.from_numpy(batch.target)) + by_token
 
 
 def fit(epochs: Sequence[Callable[[Skim], Lessons]]) -> Skim:
