@@ -26,7 +26,7 @@ pub fn parse(bytes: &[u8], max_depth: usize) -> Result<Document<'_>, ParseError>
         offset: error.valid_up_to(),
         cause: "invalid UTF-8",
     })?;
-    Ok(Document { text, tape: parser::tape(bytes, max_depth.min(MAX_DEPTH))? })
+    parser::document(text, max_depth.min(MAX_DEPTH))
 }
 
 /// A scalar, a key or a bracket. The byte at `start` tells which.
@@ -40,6 +40,8 @@ struct Token {
 pub struct Document<'a> {
     text: &'a str,
     tape: Vec<Token>,
+    /// Whether every key is ASCII with no escape, and so can be compared as it is written.
+    has_plain_keys: bool,
 }
 
 impl Document<'_> {
@@ -128,28 +130,39 @@ impl<'a> Value<'a> {
     /// A second `key`, or any case variant of it, is an error: backends disagree on which of two
     /// duplicates wins, and some match keys without regard to case.
     pub fn get(self, key: &str) -> Result<Option<Value<'a>>, ParseError> {
-        self.check_keys(&[key])?;
-        Ok(self.find(key))
+        let mut found = None;
+        self.checked_members(&[key], |value| found = Some(value))?;
+        Ok(found.filter(|value| value.kind() != Kind::Null))
     }
 
     /// Fails as [`get`](Self::get) would for any of `fields`, which are at most 64.
     pub(crate) fn check_keys(self, fields: &[&str]) -> Result<(), ParseError> {
+        self.checked_members(fields, drop)
+    }
+
+    fn checked_members(
+        self,
+        fields: &[&str],
+        mut visit: impl FnMut(Value<'a>),
+    ) -> Result<(), ParseError> {
         debug_assert!(fields.len() <= 64);
+        let place = |name: &str| fields.iter().position(|field| field.eq_ignore_ascii_case(name));
         let mut seen = 0u64;
-        for (key, _) in self.members() {
-            let name = key.text();
-            let folded = string::fold_to_ascii(&name);
-            let Some(at) = fields.iter().position(|f| f.eq_ignore_ascii_case(&folded)) else {
-                continue;
+        for (key, value) in self.members() {
+            let at = match self.document.has_plain_keys {
+                true => place(key.written_key()),
+                false => place(&string::fold_to_ascii(&key.text())),
             };
+            let Some(at) = at else { continue };
             let (field, offset) = (fields[at], key.span().start);
-            if name != field {
+            if !key.is_key(field) {
                 return Err(ParseError::CaseVariant { field: field.into(), offset });
             }
             if seen & (1 << at) != 0 {
                 return Err(ParseError::DuplicateKey { field: field.into(), offset });
             }
             seen |= 1 << at;
+            visit(value);
         }
         Ok(())
     }
@@ -161,7 +174,7 @@ impl<'a> Value<'a> {
 
     /// The first value under `key`, even if it is null.
     pub(crate) fn member(self, key: &str) -> Option<Value<'a>> {
-        self.members().find(|(name, _)| name.text() == key).map(|(_, value)| value)
+        self.members().find(|(name, _)| name.is_key(key)).map(|(_, value)| value)
     }
 
     /// A string's text. It is empty for any other value.
@@ -181,6 +194,15 @@ impl<'a> Value<'a> {
 
     pub(crate) fn u64_at(self, key: &str) -> Option<u64> {
         self.find(key)?.as_u64()
+    }
+
+    fn is_key(self, key: &str) -> bool {
+        if self.document.has_plain_keys { self.written_key() == key } else { self.text() == key }
+    }
+
+    fn written_key(self) -> &'a str {
+        let Token { start, link } = self.token();
+        &self.document.text[start as usize + 1..link as usize - 1]
     }
 
     fn token(self) -> Token {

@@ -1,11 +1,15 @@
 //! JSON's grammar, as a loop that writes a flat tape of tokens.
 
-use super::Token;
+use super::{Document, Token};
 use crate::ParseError;
 
-pub(super) fn tape(bytes: &[u8], max_depth: usize) -> Result<Vec<Token>, ParseError> {
+/// Enough for a short chat request.
+const FIRST_TOKENS: usize = 64;
+
+pub(super) fn document(text: &str, max_depth: usize) -> Result<Document<'_>, ParseError> {
+    let (bytes, tape) = (text.as_bytes(), Vec::with_capacity(FIRST_TOKENS));
     let at = if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-    let mut parser = Parser { bytes, at, tape: Vec::new(), open: Vec::new(), max_depth };
+    let mut parser = Parser { bytes, at, tape, open: Vec::new(), max_depth, has_plain_keys: true };
     if u32::try_from(bytes.len()).is_err() {
         return Err(parser.error("the text is larger than 4 GiB"));
     }
@@ -16,7 +20,7 @@ pub(super) fn tape(bytes: &[u8], max_depth: usize) -> Result<Vec<Token>, ParseEr
         }
     }
     match parser.next_token() {
-        None => Ok(parser.tape),
+        None => Ok(Document { text, tape: parser.tape, has_plain_keys: parser.has_plain_keys }),
         Some(_) => Err(parser.error("bytes follow the value")),
     }
 }
@@ -28,6 +32,7 @@ struct Parser<'a> {
     /// For each open container, its place on the tape and the bracket that will close it.
     open: Vec<(usize, u8)>,
     max_depth: usize,
+    has_plain_keys: bool,
 }
 
 impl Parser<'_> {
@@ -79,6 +84,8 @@ impl Parser<'_> {
         }
         let start = self.at;
         self.string()?;
+        let key = &self.bytes[start..self.at];
+        self.has_plain_keys &= key.iter().all(|&byte| byte.is_ascii() && byte != b'\\');
         self.push(start);
         self.next_token();
         if self.eat(b":") { Ok(()) } else { Err(self.error("expected a colon")) }
