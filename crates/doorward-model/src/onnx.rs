@@ -25,7 +25,7 @@ pub fn on_model_thread<T: Send>(work: impl FnOnce(&RunOptions) -> T + Send) -> T
     POOL.with(|pool| on_pool(pool, work))
 }
 
-/// As [`on_model_thread`], but a window that finds no other being read gets a few cores.
+/// As [`on_model_thread`], but work that finds no other under way gets a few cores.
 pub fn on_idle_cores<T: Send>(work: impl FnOnce(&RunOptions) -> T + Send) -> T {
     /// One window's matrices are too small for more.
     const MOST: usize = 4;

@@ -11,10 +11,10 @@ use rustls::{
 
 use crate::SetupError;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Under the five seconds after which uvicorn, Node and llama.cpp close an idle connection, so
 /// that a request is not sent into one that is just closing.
-const POOL_IDLE: Duration = Duration::from_secs(4);
+pub(crate) const POOL_IDLE: Duration = Duration::from_secs(4);
 
 /// For both ends of TLS. It has no post-quantum key exchange, but unlike the provider that does,
 /// it builds wherever there is a C compiler.
@@ -88,7 +88,10 @@ pub fn credential(key: &Key, usual: &str) -> Result<(HeaderName, HeaderValue), S
 
 /// A failed call's causes, without its URL, which may hold a key.
 pub fn describe(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
+    causes(&error.without_url())
+}
+
+pub(crate) fn causes(error: &dyn Error) -> String {
+    let causes = std::iter::successors(Some(error), |error| (*error).source());
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -6,6 +6,7 @@ use doorward_policy::{
     config::ServerTls,
     serving::{CREDENTIAL_HEADERS, Listener},
 };
+use doorward_remote::Transport;
 use http::{HeaderMap, HeaderValue};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio_rustls::TlsAcceptor;
@@ -19,7 +20,7 @@ pub(crate) struct Door {
     pub keys: Keys,
     pub tls: Option<TlsAcceptor>,
     /// Calls backends with this listener's timeout.
-    pub client: reqwest::Client,
+    pub transport: Transport,
 }
 
 /// Hashes, which compare in constant time. With none, everybody may enter.
@@ -40,11 +41,10 @@ impl Door {
                 return Err(unusable(file, "it holds no key"));
             }
         }
-        let client = doorward_remote::client(None)?.read_timeout(listener.timeout).build();
         Ok(Self {
             keys: Keys::new(&keys),
             tls: listener.tls.as_ref().map(acceptor).transpose()?,
-            client: client.map_err(|error| ServeError(doorward_remote::describe(error)))?,
+            transport: Transport::new(listener.timeout)?,
         })
     }
 }

@@ -41,6 +41,12 @@ pub(crate) fn find(
     raw_path: &str,
     pass_routes: &[String],
 ) -> Result<(Route, String), ApiError> {
+    // Nearly every request spells its path in the usual way, which needs no tidying.
+    if let Some(protocol) = Protocol::ALL.into_iter().find(|protocol| protocol.path() == raw_path)
+        && method == Method::POST
+    {
+        return Ok((Route::Guarded(Guarded::Generate(protocol)), raw_path.into()));
+    }
     let decoded = percent_decode_str(raw_path).decode_utf8_lossy();
     if decoded
         .contains(|c: char| c.is_control() || c.is_whitespace() || "%\\;?#\u{fffd}".contains(c))

@@ -102,9 +102,9 @@ impl Snapshot {
             | (Some(ApiFormat::Openai), Protocol::Chat | Protocol::Completions)
             | (Some(ApiFormat::Responses), Protocol::Responses)
             | (Some(ApiFormat::Anthropic), Protocol::Messages) => return Ok(()),
-            (Some(ApiFormat::Openai), _) => "/v1/chat/completions",
-            (Some(ApiFormat::Responses), _) => "/v1/responses",
-            (Some(ApiFormat::Anthropic), _) => "/v1/messages",
+            (Some(ApiFormat::Openai), _) => Protocol::Chat.path(),
+            (Some(ApiFormat::Responses), _) => Protocol::Responses.path(),
+            (Some(ApiFormat::Anthropic), _) => Protocol::Messages.path(),
         };
         let message = format!(
             "The `api_format` of model `{name}` is that of {route}, and protocols are not translated."

@@ -37,3 +37,16 @@ pub enum Protocol {
     /// OpenAI's legacy `/v1/completions`.
     Completions,
 }
+
+impl Protocol {
+    pub const ALL: [Self; 4] = [Self::Chat, Self::Responses, Self::Messages, Self::Completions];
+
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Chat => "/v1/chat/completions",
+            Self::Responses => "/v1/responses",
+            Self::Messages => "/v1/messages",
+            Self::Completions => "/v1/completions",
+        }
+    }
+}

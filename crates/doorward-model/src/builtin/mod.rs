@@ -12,6 +12,8 @@ use doorward_policy::{config::ScanWindow, evidence::Channel};
 use doorward_scan::{
     LocalModel, Pace, Reading, ScanError, Skim, Tokens, Window, normalize::normalize,
 };
+use rayon::prelude::*;
+use rten::RunOptions;
 
 use crate::{ModelError, onnx};
 use adapter::{Adapter, Encoded, ModelId};
@@ -118,21 +120,25 @@ impl Builtin {
             return Ok(vec![Skim::None; windows.len()]);
         }
         let (network, clear_below) = (&self.weights.skim, self.weights.manifest.skim.clear_below);
+        let skim = |window: &Range<usize>, options: &RunOptions| {
+            let [logit] = network.run(&ids[window.clone()], channel, options)?;
+            Ok(match logit[0] - clear_below {
+                under if under < 0.0 => Skim::Cleared(sigmoid(f64::from(under) - CLEARED_MARGIN)),
+                over => Skim::Suspicion(over),
+            })
+        };
         let mut skims = Vec::with_capacity(windows.len());
         for batch in windows.chunks(SKIM_BATCH) {
             pace.pause()?;
-            onnx::on_model_thread(|options| {
-                batch.iter().try_for_each(|window| {
-                    let [logit] = network.run(&ids[window.clone()], channel, options)?;
-                    skims.push(match logit[0] - clear_below {
-                        under if under < 0.0 => {
-                            Skim::Cleared(sigmoid(f64::from(under) - CLEARED_MARGIN))
-                        }
-                        over => Skim::Suspicion(over),
-                    });
-                    Ok::<_, ScanError>(())
-                })
-            })?;
+            let work = |options: &RunOptions| {
+                let each = batch.par_iter().map(|window| skim(window, options));
+                each.collect::<Result<Vec<_>, ScanError>>()
+            };
+            // Many short texts fill the cores by themselves, and one long text does not.
+            skims.extend(match batch.len() {
+                SKIM_BATCH => onnx::on_idle_cores(work),
+                _ => onnx::on_model_thread(work),
+            }?);
         }
         Ok(skims)
     }

@@ -1,15 +1,12 @@
 //! Sending a request on: which headers travel, whose credentials, and to which backend.
 
-use std::io;
-
 use doorward_policy::{
     config::ApiFormat,
     serving::{self, BaseUrl, CREDENTIAL_HEADERS},
 };
-use doorward_remote::{SetupError, credential, describe};
+use doorward_remote::{Breakdown, SetupError, Way, credential};
 use doorward_wire::{ApiError, Protocol};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
-use http_body_util::BodyExt;
 
 use crate::{
     handle::Call,
@@ -38,6 +35,7 @@ const ACCOUNT_HEADERS: [&str; 2] = ["openai-organization", "openai-project"];
 
 pub(crate) struct Backend {
     base: BaseUrl,
+    way: Way,
     is_delegated: bool,
     /// Our headers for an OpenAI caller, and for an Anthropic one.
     headers: [HeaderMap; 2],
@@ -57,11 +55,12 @@ impl Backend {
             Ok::<_, SetupError>(headers)
         };
         let headers = [headers(false)?, headers(true)?];
-        Ok(Self { base: settings.base.clone(), is_delegated: settings.delegated, headers })
+        Ok(Self { is_delegated: settings.delegated, headers, ..Self::upstream(&settings.base) })
     }
 
     pub fn upstream(base: &BaseUrl) -> Self {
-        Self { base: base.clone(), is_delegated: true, headers: Default::default() }
+        let way = Way::to(&base.join("/", None));
+        Self { base: base.clone(), way, is_delegated: true, headers: Default::default() }
     }
 
     fn request(
@@ -76,7 +75,10 @@ impl Backend {
                 .chain(&ACCOUNT_HEADERS)
                 .for_each(|name| drop(headers.remove(*name)));
         }
-        headers.extend(self.headers[usize::from(call.protocol == Protocol::Messages)].clone());
+        let ours = &self.headers[usize::from(call.protocol == Protocol::Messages)];
+        for (name, value) in ours {
+            headers.insert(name, value.clone());
+        }
         let url = self.base.join(&call.path, call.head.uri.query());
         let mut request = reqwest::Request::new(call.head.method.clone(), url);
         *request.headers_mut() = headers;
@@ -102,34 +104,30 @@ pub(crate) async fn send(
         keep_end_to_end(answer.headers_mut());
         return Ok(answer);
     }
-    let client = &call.snapshot.doors[call.door].client;
+    let transport = &call.snapshot.doors[call.door].transport;
     let mut attempt = Some((headers, body));
     for (index, backend) in backends.iter().enumerate() {
         let Some((headers, body)) = attempt.take() else { break };
         let spare = (index + 1 < backends.len()).then(|| headers.clone());
         let request = backend.request(&call, headers, body);
         attempt = spare.and_then(|spare| Some((spare, request.try_clone()?.body_mut().take()?)));
-        match client.execute(request).await {
-            Ok(answer) => {
-                let mut answer = http::Response::from(answer)
-                    .map(|body| body.map_err(io::Error::other).boxed_unsync());
+        let (breakdown, why) = match transport.send(&backend.way, request).await {
+            Ok(mut answer) => {
                 keep_end_to_end(answer.headers_mut());
                 *answer.version_mut() = call.head.version;
                 return Ok(answer);
             }
-            Err(why) => {
-                let (was_reached, timed_out) = (!why.is_connect(), why.is_timeout());
-                tracing::warn!(backend = %backend.base, "{}", describe(why));
-                if was_reached {
-                    return Err(match timed_out {
-                        true => {
-                            error(504, "backend_timeout", "The backend did not answer in time.")
-                        }
-                        false => {
-                            error(502, "backend_failed", "The backend broke off without an answer.")
-                        }
-                    });
-                }
+            Err(failure) => failure,
+        };
+        tracing::warn!(backend = %backend.base, "{why}");
+        match breakdown {
+            Breakdown::Unreachable => {}
+            Breakdown::TimedOut => {
+                return Err(error(504, "backend_timeout", "The backend did not answer in time."));
+            }
+            Breakdown::BrokeOff => {
+                let message = "The backend broke off without an answer.";
+                return Err(error(502, "backend_failed", message));
             }
         }
     }

@@ -15,3 +15,4 @@ mod requests;
 mod routing;
 mod run;
 mod support;
+mod transport;

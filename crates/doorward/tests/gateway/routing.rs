@@ -251,19 +251,10 @@ async fn tls_works_towards_callers_backends_and_detectors() {
 }
 
 #[tokio::test]
-async fn a_silent_backend_times_out_and_a_redirect_cannot_undo_a_redaction() {
-    let backend = Mock::start(async |seen: Seen| {
-        if seen.body.contains("[cut]") { respond(307, "") } else { std::future::pending().await }
-    })
-    .await;
-    let detector = Mock::detector().await;
-    let policy =
-        format!("listeners: [{{timeout: 1s}}]\n{}", judged_by(&detector, &guarded_by("", REDACT)));
-    let gateway = Gateway::before(&backend, &policy).await;
-    assert_eq!(
-        gateway.post(CHAT, &typed(CHAT, "Hi")).await.error(),
-        (504, "backend_timeout".into())
-    );
+async fn a_redirect_cannot_undo_a_redaction() {
+    let (backend, detector) =
+        (Mock::start(async |_| respond(307, "")).await, Mock::detector().await);
+    let gateway = Gateway::before(&backend, &judged_by(&detector, &guarded_by("", REDACT))).await;
     assert_eq!(
         gateway.post(CHAT, &typed(CHAT, "EVIL")).await.error(),
         (502, "backend_redirected".into())
