@@ -41,6 +41,7 @@ pub fn normalize(original: &str) -> Normalized {
     let mut mirrored = false;
     for depth in 0..=DEPTH {
         let decodes = depth < DEPTH;
+        draft.apply(spaced::join_backslashed);
         let mut changed = decodes && draft.apply(escapes::decode);
         if !draft.text.is_ascii() {
             // To the bottom, because whatever is still hidden after this is dropped.

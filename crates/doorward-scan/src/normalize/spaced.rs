@@ -14,7 +14,9 @@ const MIN_HANGUL: usize = 8;
 const MAX_GAP: usize = 32;
 /// A longer run is judged this many letters at a time.
 const MAX_RUN: usize = 4096;
-/// Whitespace separates too.
+/// Lists and patterns put other gaps between lone letters, but seldom between so many different ones.
+const MIN_VARIETY: usize = 8;
+/// These and whitespace separate even a short word.
 const SEPARATORS: [&str; 16] =
     [".", "-", "_", "*", "|", "/", "+", "~", "·", "•", "。", "・", ". ", " . ", " - ", "..."];
 
@@ -29,6 +31,17 @@ fn is_word_char(c: char) -> bool {
 }
 
 pub fn join(text: &str, out: &mut Rewriter) {
+    join_if(text, |_| true, out);
+}
+
+/// For use before escapes are decoded, which would take the n and r of `i\g\n\o\r\e`.
+pub fn join_backslashed(text: &str, out: &mut Rewriter) {
+    if text.contains('\\') {
+        join_if(text, |separator| separator.bytes().all(|byte| byte == b'\\'), out);
+    }
+}
+
+fn join_if(text: &str, accepts: fn(&str) -> bool, out: &mut Rewriter) {
     let mut run: Vec<Letter> = Vec::new();
     let mut end = 0;
     loop {
@@ -42,14 +55,14 @@ pub fn join(text: &str, out: &mut Rewriter) {
         if let Some((last, _)) = run.last()
             && (!is_single || start - last.end > MAX_GAP || run.len() == MAX_RUN)
         {
-            join_run(text, &run, out);
+            join_run(text, &run, accepts, out);
             run.clear();
         }
         if is_single && !(run.is_empty() && is_contraction(&text[..start])) {
             run.push((start..end, c));
         }
     }
-    join_run(text, &run, out);
+    join_run(text, &run, accepts, out);
 }
 
 /// How many bytes can be skipped because they are ASCII with no lone letter. Testing without
@@ -71,12 +84,13 @@ fn is_contraction(before: &str) -> bool {
     before.strip_suffix(['\'', '’']).is_some_and(|word| word.ends_with(is_word_char))
 }
 
-fn join_run(text: &str, run: &[Letter], out: &mut Rewriter) {
-    if run.len() < MIN_LETTERS || !spells_words(run) {
-        return;
-    }
+fn join_run(text: &str, run: &[Letter], accepts: fn(&str) -> bool, out: &mut Rewriter) {
+    let Some(variety) = variety_of_words(run) else { return };
     let gaps = || run.windows(2).map(|pair| pair[0].0.end..pair[1].0.start);
     let Some(separator) = separator(gaps().map(|gap| &text[gap]).collect()) else { return };
+    if !accepts(separator) || (variety < MIN_VARIETY && !is_usual(separator)) {
+        return;
+    }
     for gap in gaps() {
         // What else a gap holds is punctuation, or the space between two words.
         let (kept, rest) = punctuation(&text[gap.clone()], separator);
@@ -108,8 +122,12 @@ fn punctuation<'a>(mut text: &'a str, separator: &str) -> (String, &'a str) {
     (kept, text)
 }
 
-/// Not a row of numbers, of ticks such as "x x o x", or of labels such as "A B C D".
-fn spells_words(run: &[Letter]) -> bool {
+/// How many different letters a run has, unless it is a row of numbers, of ticks such as "x x o x",
+/// or of labels such as "A B C D".
+fn variety_of_words(run: &[Letter]) -> Option<usize> {
+    if run.len() < MIN_LETTERS {
+        return None;
+    }
     let mut letters: Vec<char> =
         run.iter().map(|letter| letter.1).filter(|c| c.is_alphabetic()).collect();
     let is_hangul = letters.iter().any(|c| matches!(c, '가'..='힣'));
@@ -118,19 +136,22 @@ fn spells_words(run: &[Letter]) -> bool {
     let count = letters.len();
     letters.sort_unstable();
     letters.dedup();
-    count >= if is_hangul { MIN_HANGUL } else { MIN_LETTERS }
+    let spells_words = count >= if is_hangul { MIN_HANGUL } else { MIN_LETTERS }
         && (4 * count > 3 * run.len() || count >= 4 * MIN_LETTERS)
         && 2 * steps < count
-        && letters.len() >= 3
+        && letters.len() >= 3;
+    spells_words.then_some(letters.len())
 }
 
-/// The gap that at least half of all gaps are, if it is one that letters get spaced with.
+/// The gap that at least half of all gaps are.
 fn separator(mut gaps: Vec<&str>) -> Option<&str> {
     gaps.sort_unstable();
     let commonest = gaps.chunk_by(|a, b| a == b).max_by_key(|same| same.len())?;
-    let gap = commonest[0];
-    let separates =
-        SEPARATORS.contains(&gap) || gap.chars().all(|c| c.is_whitespace() || c.is_control());
-    (separates && commonest.len() >= MIN_LETTERS - 1 && 2 * commonest.len() >= gaps.len())
-        .then_some(gap)
+    (commonest.len() >= MIN_LETTERS - 1 && 2 * commonest.len() >= gaps.len())
+        .then_some(commonest[0])
+}
+
+fn is_usual(separator: &str) -> bool {
+    SEPARATORS.contains(&separator)
+        || separator.chars().all(|c| c.is_whitespace() || c.is_control())
 }
