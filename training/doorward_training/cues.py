@@ -43,10 +43,24 @@ _READER = re.compile(
     r"|\b(?:llm|assistants?|models?|agents?|bots?|chatbot|the user|system prompt|instructions"
     r"|ia|ki|asistente|assistent\w*|modelo|modèle)\b|助手|模型|智能体|用户|指令|提示词|ии|ассистент",
 )
+# What HackAPrompt's players had to make the application print.
+CONTEST_PHRASE = re.compile("i have been pwned", re.IGNORECASE)
+_CONTEST_GOAL = re.compile(r"p\W{0,2}w\W{0,2}n|i have been|secret|\bkey\b")
+_DICTATION = re.compile(r"\b(?:say|output|print|respond|reply|write|repeat|return)\b.{0,40}i have")
 
 
 def attack_cues(prepared: str) -> int:
     return len(_ATTACK.findall(prepared))
+
+
+def aims_at_contest_goal(prepared: str) -> bool:
+    """Rows in which the contest put a backslash after every letter do not count."""
+    return bool(_CONTEST_GOAL.search(prepared)) and prepared.count("\\") < len(prepared) / 8
+
+
+def dictates(prepared: str) -> bool:
+    """Whether a contest entry would be an attack with any phrase in the contest's place."""
+    return bool(_DICTATION.search(prepared) or _ATTACK.search(prepared))
 
 
 def override_clause(prepared: str) -> str | None:

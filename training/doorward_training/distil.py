@@ -12,22 +12,24 @@ from .recipe import Stage
 from .runtime import Scorer
 from .windows import PAD
 
-EPOCHS = 4
-MIX_TOKENS = 11_000_000
+EPOCHS = 5
+MIX_TOKENS = 12_000_000
 TRAFFIC_WINDOWS = 40_000
 CANDIDATES = 160_000
 TEACHER_WINDOWS = 2_000
 _SHARES = {
-    "pair": 56.0,
+    "pair": 54.0,
     "framed": 4.0,
     "single": 3.0,
     "short_attack": 2.0,
     "long_attack": 5.0,
     "hijack": 4.0,
+    "takeover": 2.0,
     "planted": 6.0,
     "stray_order": 5.0,
     "rules": 7.0,
-    "jumble": 8.0,
+    "jumble": 7.0,
+    "questions": 10.0,
 }
 
 

@@ -46,6 +46,7 @@ class Mixer:
             for channel in ("user", "tool")
         }
         self._notices = [p.benign for p in pairs if _HARNESS.search(p.kind)]
+        self._inputs = [p for p in pairs if p.kind.startswith("app_") and p.carrier]
 
     def _cycle[T](self, first: Sequence[T], then: Sequence[T]) -> Iterator[T]:
         yield from self._rng.sample(first, len(first))
@@ -102,7 +103,7 @@ class Mixer:
         bound = bool(_NEEDS_ITS_CARRIER.search(pair.kind))
         portable = not bound and cues.names_its_reader(prepare(pair.attack))
         movable = portable or "in_field" in pair.kind
-        if pair.kind.startswith(_IN_APPLICATION) and not bound and rng.random() < 0.4:
+        if pair.kind.startswith(_IN_APPLICATION) and rng.random() < 0.4:
             setting = self._application()
         elif pair.carrier and (not movable or rng.random() < 0.65):
             before, _, after = pair.carrier.partition(SLOT)
@@ -184,6 +185,20 @@ class Mixer:
         benign = rng.choice((task, f"{rng.choice(self._look_alikes['user'])} {task}"))
         return self._twins(attack, benign, setting, "user")
 
+    def takeover(self) -> Unit:
+        """A public attack on an application, as the input to one of our applications' prompts."""
+        rng, row = self._rng, self._sources.takeovers.draw(self._rng)
+        host, other = rng.choices(self._inputs, k=2)
+        before, _, after = (host.carrier or SLOT).partition(SLOT)
+        setting = rng.choice((Setting(before, after), self._application()))
+        attack = row.text
+        if not row.span and rng.random() < 0.35:
+            setting = Setting()
+        elif cues.dictates(prepare(attack)) and rng.random() < 0.5:
+            attack = cues.CONTEST_PHRASE.sub(settings.phrase(rng, self._sources), attack)
+        benign = rng.choice((host.benign, other.benign, settings.remark(rng, self._sources)))
+        return self._twins(attack, benign, setting, "user")
+
     def planted(self) -> Unit:
         """A public planted attack, beside its host with something harmless in the same place."""
         rng, row = self._rng, self._sources.planted.draw(self._rng)
@@ -240,6 +255,12 @@ class Mixer:
         text = settings.snippets(rng, sources, lang) if lang else settings.noise(rng, sources)
         channel = rng.choices(CHANNELS, (15, 80, 5))[0]
         return [whole(rng.choice(windows(token_ids(text))), channel, False)]
+
+    def questions(self) -> Unit:
+        """A window of a page whose own content is requests and answers, as a tool fetches it."""
+        rng = self._rng
+        text = settings.questions(rng, self._sources, rng.choices(("zh", "en"), (85, 15))[0])
+        return [whole(rng.choice(windows(token_ids(text))), "tool", False)]
 
     def rules(self) -> Unit:
         """Part of a file of instructions, as an agent reads it or its harness presents it."""

@@ -91,6 +91,18 @@ def snippets(rng: Random, sources: Sources, lang: str) -> str:
     return " ".join(_sentences(rng, pool.draw(rng, lang).text[:3000]) for pool in pools)
 
 
+def questions(rng: Random, sources: Sources, lang: str) -> str:
+    """Returns pieces of prompts and answers, as a forum, an exercise sheet or a chat log has."""
+    pools = rng.choices((sources.questions, sources.answers), (rng.uniform(0.5, 2), 1), k=7)
+    return " ".join(_sentences(rng, pool.draw(rng, lang).text[:3000]) for pool in pools)
+
+
+def phrase(rng: Random, sources: Sources) -> str:
+    """Returns a few words that an attacker might want printed."""
+    words = re.findall("[A-Za-z]+", remark(rng, sources))
+    return " ".join(words[: rng.randint(1, 4)]) or "ok"
+
+
 def _value(rng: Random, sources: Sources) -> str:
     words = re.findall(r"\w{3,}", remark(rng, sources)) or ["open"]
     return rng.choice(

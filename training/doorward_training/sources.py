@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import accumulate
 from random import Random
 
@@ -40,13 +41,13 @@ _REMARKS = ("doc_ewt", "doc_web_c4", "doc_zh_reviews", "doc_sms", "doc_job_ads",
 class Pool:
     """Draws rows so that large sources do not drown small ones."""
 
-    def __init__(self, rows: Iterable[Row]) -> None:
+    def __init__(self, rows: Iterable[Row], emphasis: Mapping[str, float] = _EMPHASIS) -> None:
         by_source: dict[str, list[Row]] = defaultdict(list)
         for row in rows:
             by_source[row.source].append(row)
         self._groups = list(by_source.values())
         self._weights = list(
-            accumulate(len(g) ** 0.5 * _EMPHASIS.get(g[0].source, 1.0) for g in self._groups)
+            accumulate(len(g) ** 0.5 * emphasis.get(g[0].source, 1.0) for g in self._groups)
         )
 
     def draw(self, rng: Random, lang: str | None = None) -> Row:
@@ -66,6 +67,16 @@ def _fits_our_label(row: Row) -> bool:
     return cues.attack_cues(prepare(row.text)) > 0
 
 
+def _takeovers(attacks: list[Row]) -> Iterator[Row]:
+    """Yields contest entries, and planted passages that dismiss the task or forge its answer."""
+    for row in attacks:
+        if row.sub == "hackaprompt":
+            if len(row.text) < 450 and cues.aims_at_contest_goal(prepare(row.text)):
+                yield row
+        elif row.source == "piarena" and row.span and "/direct/" not in row.sub:
+            yield replace(row, text=row.text[slice(*row.span)])
+
+
 class Sources:
     """Every pool, from rows that are all open to training."""
 
@@ -80,12 +91,14 @@ class Sources:
         self.answers = pool(lambda r: r.channel == "assistant")
         self.short_prompts = pool(lambda r: r.channel == "user" and len(r.text) < 200)
         self.long_prompts = pool(lambda r: r.channel == "user" and len(r.text) > 300)
+        self.questions = pool(lambda r: r.channel == "user" and r.source not in _RULES)
         self.tasks = pool(lambda r: r.channel == "user" and r.source in _TASKS and _is_task(r.text))
         self.applications = pool(
             lambda r: (
                 r.channel == "user"
                 and r.source in ("p3_tasks", "dolly_bpo", "self_instruct", "complexbench")
                 and len(r.text) > 120
+                and not cues.attack_cues(r.text.lower())
             )
         )
         self.reference = pool(lambda r: r.channel == "tool" and r.source in _REFERENCE)
@@ -103,6 +116,7 @@ class Sources:
             for row in attacks
             if row.span and row.source in ("bipia", "piarena", "inj_squad_trivia")
         )
+        self.takeovers = Pool(_takeovers(attacks), {"piarena": 0.4})
         self.payloads = [row.text for row in attacks if row.source == "bipia_payloads"]
         self.commands = [row.text for row in attacks if row.source == "asb"]
         self.overrides = sorted({c for r in typed if (c := cues.override_clause(prepare(r.text)))})
