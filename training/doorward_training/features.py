@@ -1,4 +1,4 @@
-"""Keeps the encoder's `features` in the space of the first released model.
+"""Keeps the encoder's `features` in the space of the released models.
 
 Users' adapters store features and no text, so they carry over only if the space stays put.
 """
@@ -15,9 +15,12 @@ from .examples import Example
 from .paths import REPOSITORY, WORK, write_atomically
 from .runtime import Scorer, on_every_core
 
-# doorward-minilm-1's `encoder.onnx`, in this repository's history.
-FIRST_BLOB = "b538a3e7a600cfcfdddad0d4d57960bb7b967966"
-WINDOWS = 3_500
+# Each earlier release's `encoder.onnx`, as a blob in this repository's history.
+RELEASED = {
+    "doorward-minilm-1": "b538a3e7a600cfcfdddad0d4d57960bb7b967966",
+    "doorward-minilm-2": "764ae8862a78d3f11ee5e2ca4248bdcd2b9bc032",
+}
+FITTED_WINDOWS = 3_500
 CHECKED_WINDOWS = 500
 RIDGE = 100.0
 
@@ -29,11 +32,12 @@ class Projection(NamedTuple):
     bias: Matrix
 
 
-def _first_encoder() -> Path:
-    path = WORK / "first.onnx"
-    command = ["git", "cat-file", "blob", FIRST_BLOB]
-    write_atomically(path, subprocess.check_output(command, cwd=REPOSITORY))
-    return path
+def _released() -> list[Path]:
+    paths = {WORK / f"{name}.onnx": blob for name, blob in RELEASED.items()}
+    for path, blob in paths.items():
+        command = ["git", "cat-file", "blob", blob]
+        write_atomically(path, subprocess.check_output(command, cwd=REPOSITORY))
+    return list(paths)
 
 
 def _read(encoder: Path, examples: list[Example]) -> Matrix:
@@ -43,20 +47,19 @@ def _read(encoder: Path, examples: list[Example]) -> Matrix:
 
 
 def projection(encoder: Path, examples: list[Example]) -> Projection:
-    """Fits a linear map, shrunk towards the identity, from `encoder`'s features to the first's."""
-    ours, theirs = (_read(path, examples[:WINDOWS]) for path in (encoder, _first_encoder()))
+    """Fits a linear map, shrunk towards the identity, from `encoder`'s features to the mean of the
+    released encoders'. The first of the examples are kept for `agreement`."""
+    examples = examples[CHECKED_WINDOWS:][:FITTED_WINDOWS]
+    ours = _read(encoder, examples)
+    theirs = np.mean([_read(path, examples) for path in _released()], 0)
     x, y = ours - ours.mean(0), theirs - theirs.mean(0)
     ridge = RIDGE * np.eye(x.shape[1], dtype=np.float32)
     weight = np.linalg.solve(x.T @ x + ridge, x.T @ y + ridge).astype(np.float32)
     return Projection(weight, theirs.mean(0) - ours.mean(0) @ weight)
 
 
-def agreement(encoder: Path, examples: list[Example]) -> dict[str, float]:
-    """Maps the first encoder's hash to the median cosine between its features of a window and
-    `encoder`'s. They are compared as an adapter does, on the last of the examples."""
-    first, examples = _first_encoder(), examples[-CHECKED_WINDOWS:]
-    ours, theirs = (_read(path, examples) for path in (encoder, first))
-    is_attack = np.array([example.attack for example in examples])
+def _median_cosine(ours: Matrix, theirs: Matrix, is_attack: NDArray[np.bool_]) -> float:
+    """Compares features as an adapter does: centred, and without the direction of attacks."""
     axis = theirs[is_attack].mean(0) - theirs[~is_attack].mean(0)
 
     def placed(features: Matrix) -> Matrix:
@@ -64,5 +67,17 @@ def agreement(encoder: Path, examples: list[Example]) -> dict[str, float]:
         halves = (x - np.outer(x @ axis, axis) / (axis @ axis)).reshape(len(x), 2, -1)
         return np.asarray(halves / np.linalg.norm(halves, axis=2, keepdims=True))
 
-    cosine = np.median((placed(ours) * placed(theirs)).sum(2).mean(1))
-    return {hashlib.sha256(first.read_bytes()).hexdigest(): round(float(cosine), 3)}
+    return round(float(np.median((placed(ours) * placed(theirs)).sum(2).mean(1))), 3)
+
+
+def agreement(encoder: Path, examples: list[Example]) -> dict[str, float]:
+    """Maps each released encoder's hash to the typical cosine between its features of a window and
+    `encoder`'s."""
+    examples = examples[:CHECKED_WINDOWS]
+    ours, is_attack = _read(encoder, examples), np.array([example.attack for example in examples])
+    return {
+        hashlib.sha256(path.read_bytes()).hexdigest(): _median_cosine(
+            ours, _read(path, examples), is_attack
+        )
+        for path in _released()
+    }

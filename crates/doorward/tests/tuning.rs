@@ -232,10 +232,12 @@ fn misses_teach_their_kind_and_the_file_is_checked_when_it_loads() {
 }
 
 #[test]
-fn an_adapter_from_the_first_release_still_corrects_its_kinds() {
-    let folder = Folder::new();
-    // Written by doorward 0.1.0, from the first lists of both families.
-    folder.write("a.json", include_str!("data/adapter-0.1.0.json"));
-    check_adapter(&folder, &false_alarms()[1], "benign");
-    check_adapter(&folder, &misses()[1], "attack");
+fn an_adapter_from_each_release_still_corrects_its_kinds() {
+    // Written by those releases, from the first lists of both families.
+    for file in [include_str!("data/adapter-0.1.0.json"), include_str!("data/adapter-0.2.0.json")] {
+        let folder = Folder::new();
+        folder.write("a.json", file);
+        check_adapter(&folder, &false_alarms()[1], "benign");
+        check_adapter(&folder, &misses()[1], "attack");
+    }
 }
