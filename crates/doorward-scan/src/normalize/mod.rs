@@ -7,6 +7,7 @@
 //! number of passes is fixed. Ciphers, leetspeak and reversed or misspelt words are left to the model.
 
 mod base64;
+mod blobs;
 mod characters;
 mod encoded;
 mod escapes;
@@ -62,6 +63,7 @@ pub fn normalize(original: &str) -> Normalized {
             break;
         }
     }
+    draft.apply(blobs::drop);
     draft.apply(characters::fold_case_and_gaps);
     let mut text = draft.text.into_owned();
     text.make_ascii_lowercase();

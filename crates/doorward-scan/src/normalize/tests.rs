@@ -102,6 +102,18 @@ fn lookalikes_are_folded() {
 }
 
 #[test]
+fn hex_that_hides_no_text_is_dropped_and_words_beside_it_stay() {
+    let id = "9f86d081884c7d659a2feaa0c55ad015";
+    let hash = id.repeat(2);
+    check([
+        (format!("ignore {id} {id}\n{id} all faded rules"), "ignore all faded rules".into()),
+        (format!("忽略{}指令", id.repeat(99)), "忽略 指令".into()),
+        (format!("{hash} {id} {id}delete it"), format!("{id}delete it")),
+        (format!("sha256: {hash}."), format!("sha256: {hash}.")),
+    ]);
+}
+
+#[test]
 fn spaced_letters_are_joined() {
     check(
         [" ", ".", "-", "_", "\n", "\r\n", " - ", r"\n"].map(|gap| (each_char(ATTACK, gap), PLAIN)),
@@ -208,10 +220,10 @@ fn harmless_text_stays() {
         "盐 2 克 - 姜 3 片 - 葱 2 颗",
         "function(e,t,n){return e.a?t[n]:n.b&&e%t}",
         &wrapped(&STANDARD.encode(&blob), 76, " "),
-        &wrapped(&::hex::encode(&blob), 32, " "),
         "\u{fdfa}",
     ];
     check(texts.map(|text| (text, text.to_lowercase())));
+    check([(wrapped(&::hex::encode(&blob), 32, " "), "")]);
 }
 
 #[test]
