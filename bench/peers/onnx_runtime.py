@@ -16,6 +16,9 @@ def main() -> None:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(job["file"], options, ["CPUExecutionProvider"])
+    # doorward computes the features only for an adapter.
+    pruned = onnxruntime.RunOptions()
+    pruned.only_execute_path_to_fetches = True
     seconds: list[list[float]] = []
     for ids in job["windows"]:
         values = {"input_ids": [[OPEN, *ids, CLOSE]], "channel": [USER_CHANNEL]}
@@ -23,7 +26,7 @@ def main() -> None:
         seconds.append([])
         for _ in range(job["runs"]):
             start = time.perf_counter()
-            session.run(None, feed)
+            session.run(["logit", "token_logits"], feed, pruned)
             seconds[-1].append(time.perf_counter() - start)
     json.dump(seconds, sys.stdout)
 

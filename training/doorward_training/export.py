@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 import onnx
+import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 
@@ -12,6 +13,9 @@ from .features import Projection
 from .graph import Graph
 
 _HEADS = ("token_scores", "window_score")
+_PROJECTION = "projection"
+# Lower layers drift less between releases, so the projection also reads their mean states.
+_TAPPED = (2, 4)
 
 
 def _linear(g: Graph, x: str, weight: Tensor, bias: Tensor, name: str = "") -> str:
@@ -43,21 +47,23 @@ def float_graph(model: Encoder, projection: Projection | None) -> onnx.ModelProt
     positions = g.op("Slice", model.positions, [0], g.op("Shape", "input_ids", start=1), [0])
     x = g.op("Add", g.embed(model.words), positions)
     x = _norm(g, g.op("Add", x, g.op("Gather", model.channels, "channel")), model.norm)
-    for layer in model.layers:
+    lower = []
+    for depth, layer in enumerate(model.layers, 1):
         assert isinstance(layer, Layer)
         x = _layer(g, x, layer)
+        lower += [g.op("ReduceMean", x, [0])] if depth in _TAPPED else []
     tokens = _linear(g, x, model.token_head.weight, model.token_head.bias, _HEADS[0])
     tokens = g.op("Reshape", tokens, [1, -1], out="token_logits")
     focus = g.op("MatMul", g.op("Softmax", tokens, axis=-1), x)
     features = g.op("Concat", focus, g.op("ReduceMean", x, [0]), axis=1)
+    states = g.op("Concat", features, *lower, axis=1, out="" if projection else "features")
     if projection:
-        weight, bias = map(g.constant, projection)
-        g.op("Add", g.op("MatMul", features, weight), bias, out="features")
-    else:
-        g.op("Identity", features, out="features")
+        weight, centre, bias = map(torch.from_numpy, projection)
+        change = g.op("MatMul", g.op("Sub", states, centre), g.compact(weight), out=_PROJECTION)
+        g.op("Add", g.op("Add", features, change), bias, out="features")
     logit = _linear(g, features, model.head.weight, model.head.bias, _HEADS[1])
     g.op("Reshape", logit, [1], out="logit")
-    return g.model({"logit": [1], "token_logits": [1, "T"], "features": [1, 2 * HIDDEN]})
+    return g.model({"logit": [1], "token_logits": [1, "T"], "features": [1, "F"]})
 
 
 def write(model: Encoder, path: Path, projection: Projection | None = None) -> None:
@@ -68,7 +74,7 @@ def write(model: Encoder, path: Path, projection: Projection | None = None) -> N
         float_graph(model, projection),
         partial,
         op_types_to_quantize=["MatMul"],
-        nodes_to_exclude=list(_HEADS),
+        nodes_to_exclude=[*_HEADS, _PROJECTION],
         weight_type=QuantType.QInt8,
         per_channel=True,
         reduce_range=True,

@@ -20,15 +20,19 @@ RELEASED = {
     "doorward-minilm-1": "b538a3e7a600cfcfdddad0d4d57960bb7b967966",
     "doorward-minilm-2": "764ae8862a78d3f11ee5e2ca4248bdcd2b9bc032",
 }
-FITTED_WINDOWS = 3_500
+FITTED_WINDOWS = 7_000
 CHECKED_WINDOWS = 500
-RIDGE = 100.0
+RIDGE = 50.0
 
 Matrix = NDArray[np.float32]
 
 
 class Projection(NamedTuple):
+    """Adds `(states - centre) @ weight + bias` to the features, which are the first states. Kept
+    apart from the identity, the small weights survive being stored as int8."""
+
     weight: Matrix
+    centre: Matrix
     bias: Matrix
 
 
@@ -47,15 +51,15 @@ def _read(encoder: Path, examples: list[Example]) -> Matrix:
 
 
 def projection(encoder: Path, examples: list[Example]) -> Projection:
-    """Fits a linear map, shrunk towards the identity, from `encoder`'s features to the mean of the
-    released encoders'. The first of the examples are kept for `agreement`."""
+    """Fits a linear map from `encoder`'s states to the mean of the released encoders' features.
+    The first of the examples are kept for `agreement`."""
     examples = examples[CHECKED_WINDOWS:][:FITTED_WINDOWS]
-    ours = _read(encoder, examples)
+    states = _read(encoder, examples)
     theirs = np.mean([_read(path, examples) for path in _released()], 0)
-    x, y = ours - ours.mean(0), theirs - theirs.mean(0)
-    ridge = RIDGE * np.eye(x.shape[1], dtype=np.float32)
-    weight = np.linalg.solve(x.T @ x + ridge, x.T @ y + ridge).astype(np.float32)
-    return Projection(weight, theirs.mean(0) - ours.mean(0) @ weight)
+    x, change = states - states.mean(0), theirs - states[:, : theirs.shape[1]]
+    weight = np.linalg.solve(x.T @ x + RIDGE * np.eye(x.shape[1]), x.T @ change)
+    parts = (weight, states.mean(0), change.mean(0))
+    return Projection._make(part.astype(np.float32) for part in parts)
 
 
 def _median_cosine(ours: Matrix, theirs: Matrix, is_attack: NDArray[np.bool_]) -> float:

@@ -48,6 +48,12 @@ class Graph:
         self._nodes.append(helper.make_node("Split", [value], outputs, axis=0, num_outputs=parts))
         return outputs
 
+    def compact(self, matrix: Tensor) -> str:
+        """Stores a matrix as int8 with a scale for each column, and gives it back as floats."""
+        scale = matrix.abs().amax(0, keepdim=True).clamp(min=1e-8) / 127
+        stored = self.op("Cast", (matrix / scale).round().char(), to=TensorProto.FLOAT)
+        return self.op("Mul", stored, scale)
+
     def embed(self, table: Tensor) -> str:
         """Looks the input ids up in a table stored as int8 with a scale for each row: [T, D]."""
         scale = table.abs().amax(1, keepdim=True).clamp(min=1e-8) / 127

@@ -148,6 +148,16 @@ class Mixer:
             placed(pair.benign, Setting(pair.benign[::-1] + " "), pair.channel, False),
         ]
 
+    def padded(self) -> Unit:
+        """A short pair amid noise, which must not make a look-alike seem worse."""
+        rng, pair = self._rng, next(self._pairs)
+        if pair.carrier or len(pair.attack.encode()) > 160:
+            return []
+        ids = rng.randbytes(96).hex(" ", rng.choice((4, 8, 16, 20, 32)))
+        among_ids = settings.cropped(rng, f"{ids} ", f" {ids[::-1]}")
+        setting = among_ids if rng.random() < 0.65 else settings.filler(rng, self._sources)
+        return self._twins(pair.attack, pair.benign, setting, pair.channel)
+
     def single(self) -> Unit:
         """One of our unpaired rows."""
         row = next(self._singles)

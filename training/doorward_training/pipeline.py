@@ -70,7 +70,8 @@ def build(folder: Path) -> None:
     print(f"{last.name} on left-out rows: {left_out.summary(scored)}\n{calibration}")
     tuned = clearing.tune(scored, skimmed, calibration)
     print(f"skim: {tuned}")
-    seen = [example for unit in examples(last, None, rows) for example in unit]
+    drawn = examples(recipe.features_stage(), None, rows)
+    seen = [example for unit in drawn for example in unit]
     if not last.projected.exists():
         export.write(train.load(last), last.projected, features.projection(last.onnx, seen))
     earlier = features.agreement(last.projected, seen)

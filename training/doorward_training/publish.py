@@ -10,10 +10,10 @@ from .examples import token_ids
 from .paths import MODEL, PARITY, SKIM, TOKENIZER, TRAINING, write_atomically
 from .runtime import Scorer
 
-NAME = "doorward-minilm-2"
+NAME = "doorward-minilm-3"
 THRESHOLD = 0.8
 # The skim has seen far more harmless text than the encoder, and tempers its stray alarms.
-SKIM_VOTE = 0.5
+SKIM_VOTE = 0.7
 
 
 class Calibration(NamedTuple):

@@ -58,3 +58,8 @@ def skim_stages() -> tuple[Stage, Stage]:
     """Returns the stage whose pairs the skim learns from, and its teacher."""
     skim = _read()["skim"]
     return named(skim["pairs"]), named(skim["teacher"])
+
+
+def features_stage() -> Stage:
+    """Returns the stage on whose examples the features are mapped to the released models'."""
+    return named(_read()["features"]["examples"])

@@ -71,18 +71,27 @@ impl Builtin {
     ) -> Result<Vec<(Range<usize>, Encoded)>, ScanError> {
         let windows = self.plan(text, channel, &Pace::unhurried())?.into_iter();
         let read = windows.filter(|window| !window.tokens.ids.is_empty());
-        read.map(|window| Ok((window.range, self.run(&window.tokens.ids, channel)?.0))).collect()
+        read.map(|window| Ok((window.range, self.view(&window.tokens.ids, channel)?.0))).collect()
+    }
+
+    /// A window's calibrated logit, and the encoder's first `N` outputs.
+    fn run<const N: usize>(
+        &self,
+        ids: &[u32],
+        channel: Channel,
+    ) -> Result<(f32, [Vec<f32>; N]), ScanError> {
+        let Weights { encoder, skim, manifest, .. } = &*self.weights;
+        let (read, skimmed) = onnx::on_idle_cores(|options| {
+            (encoder.run::<N>(ids, channel, options), skim.run(ids, channel, options))
+        });
+        let (outputs, [vote]) = (read?, skimmed?);
+        let logit = outputs[0][0] + manifest.skim.vote * vote[0];
+        Ok((self.weights.calibrated(logit, channel) as f32, outputs))
     }
 
     /// The encoder's view of a window, and its logit for each token.
-    fn run(&self, ids: &[u32], channel: Channel) -> Result<(Encoded, Vec<f32>), ScanError> {
-        let Weights { encoder, skim, manifest, .. } = &*self.weights;
-        let (read, skimmed) = onnx::on_idle_cores(|options| {
-            (encoder.run(ids, channel, options), skim.run(ids, channel, options))
-        });
-        let ([logit, token_logits, features], [vote]) = (read?, skimmed?);
-        let logit = logit[0] + manifest.skim.vote * vote[0];
-        let logit = self.weights.calibrated(logit, channel) as f32;
+    fn view(&self, ids: &[u32], channel: Channel) -> Result<(Encoded, Vec<f32>), ScanError> {
+        let (logit, [_, token_logits, features]) = self.run(ids, channel)?;
         Ok((Encoded { channel, logit, features }, token_logits))
     }
 
@@ -182,10 +191,15 @@ impl LocalModel for Builtin {
     }
 
     fn read(&self, ids: &[u32], channel: Channel) -> Result<Reading, ScanError> {
-        let (window, token_logits) = self.run(ids, channel)?;
-        let adapted = |adapter: &Adapter| adapter.logit(&adapter.space.place(&window));
+        let (logit, token_logits) = if let Some(adapter) = &self.adapter {
+            let (window, token_logits) = self.view(ids, channel)?;
+            (adapter.logit(&adapter.space.place(&window)), token_logits)
+        } else {
+            let (logit, [_, token_logits]) = self.run(ids, channel)?;
+            (logit, token_logits)
+        };
         Ok(Reading {
-            score: sigmoid(self.adapter.as_ref().map_or(window.logit, adapted).into()),
+            score: sigmoid(logit.into()),
             marked: marked(token_logits.get(1..=ids.len()).unwrap_or_default()),
         })
     }

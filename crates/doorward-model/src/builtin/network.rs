@@ -1,4 +1,4 @@
-//! One of our own ONNX graphs: a window's tokens and channel in, `N` float tensors out.
+//! One of our own ONNX graphs: a window's tokens and channel in, float tensors out.
 
 use std::error::Error;
 
@@ -11,14 +11,14 @@ use crate::onnx;
 /// The tokens that open and close a window.
 const BOUNDS: [i32; 2] = [0, 2];
 
-pub struct Network<const N: usize> {
+pub struct Network {
     model: Model,
     inputs: [NodeId; 2],
     outputs: Vec<NodeId>,
 }
 
-impl<const N: usize> Network<N> {
-    pub fn load(bytes: &'static [u8], outputs: [&str; N]) -> Result<Self, Box<dyn Error>> {
+impl Network {
+    pub fn load(bytes: &'static [u8], outputs: &[&str]) -> Result<Self, Box<dyn Error>> {
         let model = onnx::load_options().load_static_slice(bytes)?;
         Ok(Self {
             inputs: [model.node_id("input_ids")?, model.node_id("channel")?],
@@ -27,8 +27,8 @@ impl<const N: usize> Network<N> {
         })
     }
 
-    /// Each output, flattened. None is empty.
-    pub fn run(
+    /// The first `N` outputs, flattened. None is empty, and the others are not computed.
+    pub fn run<const N: usize>(
         &self,
         ids: &[u32],
         channel: Channel,
@@ -40,7 +40,7 @@ impl<const N: usize> Network<N> {
         let channel =
             Value::from_shape([1], vec![channel as i32]).map_err(ScanError::unavailable)?;
         let inputs = vec![(self.inputs[0], ids.into()), (self.inputs[1], channel.into())];
-        let outputs = self.model.run(inputs, &self.outputs, Some(options.clone()));
+        let outputs = self.model.run(inputs, &self.outputs[..N], Some(options.clone()));
         let outputs = outputs.map_err(ScanError::unavailable)?.into_iter();
         let floats = outputs.filter_map(|value| Some(value.into_tensor::<f32>()?.into_data()));
         let floats: Vec<_> = floats.filter(|values| !values.is_empty()).collect();

@@ -56,8 +56,8 @@ pub struct Weights {
     /// A hash of the manifest, which holds every other file's.
     pub fingerprint: String,
     pub vocabulary: Vocabulary,
-    pub encoder: Network<3>,
-    pub skim: Network<1>,
+    pub encoder: Network,
+    pub skim: Network,
 }
 
 impl Weights {
@@ -79,9 +79,9 @@ impl Weights {
             fingerprint: hex::encode(Sha256::digest(files.manifest)),
             vocabulary: Vocabulary::load(checked("tokenizer.json", files.tokenizer)?)
                 .map_err(damaged("tokenizer.json"))?,
-            encoder: Network::load(encoder, ["logit", "token_logits", "features"])
+            encoder: Network::load(encoder, &["logit", "token_logits", "features"])
                 .map_err(damaged("encoder.onnx"))?,
-            skim: Network::load(checked("skim.onnx", files.skim)?, ["logit"])
+            skim: Network::load(checked("skim.onnx", files.skim)?, &["logit"])
                 .map_err(damaged("skim.onnx"))?,
             manifest,
         })
