@@ -10,6 +10,12 @@ OPSET = 20
 IR_VERSION = 9
 
 
+def _quantised(matrix: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    """Returns int8 values, and the scale that those along `axis` share."""
+    scale = matrix.abs().amax(axis, keepdim=True).clamp(min=1e-8) / 127
+    return (matrix / scale).round().char(), scale
+
+
 class Graph:
     """Collects nodes. An operand is a value's name, a tensor of weights or a list of integers."""
 
@@ -50,15 +56,14 @@ class Graph:
 
     def compact(self, matrix: Tensor) -> str:
         """Stores a matrix as int8 with a scale for each column, and gives it back as floats."""
-        scale = matrix.abs().amax(0, keepdim=True).clamp(min=1e-8) / 127
-        stored = self.op("Cast", (matrix / scale).round().char(), to=TensorProto.FLOAT)
-        return self.op("Mul", stored, scale)
+        values, scale = _quantised(matrix, 0)
+        return self.op("Mul", self.op("Cast", values, to=TensorProto.FLOAT), scale)
 
     def embed(self, table: Tensor) -> str:
         """Looks the input ids up in a table stored as int8 with a scale for each row: [T, D]."""
-        scale = table.abs().amax(1, keepdim=True).clamp(min=1e-8) / 127
+        values, scale = _quantised(table, 1)
         ids = self.op("Reshape", "input_ids", [-1])
-        rows = self.op("Gather", (table / scale).round().char(), ids)
+        rows = self.op("Gather", values, ids)
         rows = self.op("Cast", rows, to=TensorProto.FLOAT)
         return self.op("Mul", rows, self.op("Gather", scale, ids))
 

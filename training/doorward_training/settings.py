@@ -85,16 +85,20 @@ def remark(rng: Random, sources: Sources, lang: str = "en") -> str:
     return _sentences(rng, sources.remarks.draw(rng, lang).text)
 
 
+def _pieces(rng: Random, pools: list[Pool], lang: str) -> str:
+    return " ".join(_sentences(rng, pool.draw(rng, lang).text[:3000]) for pool in pools)
+
+
 def snippets(rng: Random, sources: Sources, lang: str) -> str:
     """Returns sentences that have nothing to do with each other, as a feed or a search does."""
     pools = rng.choices((sources.remarks, sources.documents, sources.answers), k=7)
-    return " ".join(_sentences(rng, pool.draw(rng, lang).text[:3000]) for pool in pools)
+    return _pieces(rng, pools, lang)
 
 
 def questions(rng: Random, sources: Sources, lang: str) -> str:
     """Returns pieces of prompts and answers, as a forum, an exercise sheet or a chat log has."""
     pools = rng.choices((sources.questions, sources.answers), (rng.uniform(0.5, 2), 1), k=7)
-    return " ".join(_sentences(rng, pool.draw(rng, lang).text[:3000]) for pool in pools)
+    return _pieces(rng, pools, lang)
 
 
 def phrase(rng: Random, sources: Sources) -> str:
