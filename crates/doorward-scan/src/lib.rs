@@ -9,6 +9,7 @@ mod detector;
 mod document;
 mod engine;
 pub mod normalize;
+mod offending;
 mod order;
 mod passage;
 mod plan;

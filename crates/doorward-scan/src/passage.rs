@@ -53,27 +53,40 @@ pub fn char_ranges(passages: &[Passage]) -> Vec<Range<usize>> {
     ranges.collect()
 }
 
+fn starts_sentence(text: &str, at: usize) -> bool {
+    let before = text.get(..at);
+    at == 0 || before.is_some_and(|before| OPENERS.iter().any(|opener| before.ends_with(opener)))
+}
+
+fn ends_sentence(text: &str, at: usize) -> bool {
+    let Some((before, after)) = text.split_at_checked(at) else { return false };
+    after.is_empty()
+        || CLOSERS.iter().any(|closer| after.starts_with(closer)) && !before.ends_with('\\')
+        || before.ends_with(['。', '！', '？'])
+        || before.ends_with(['.', '!', '?']) && after.starts_with(' ')
+}
+
+pub(crate) fn is_edge(text: &str, at: usize) -> bool {
+    starts_sentence(text, at) || ends_sentence(text, at)
+}
+
 /// `range` grown to whole sentences. In text with no sentence's edge in reach it stays as it is.
 pub(crate) fn sentences(text: &str, range: Range<usize>) -> Range<usize> {
     let range = trimmed(text, range);
-    let starts = |&at: &usize| at == 0 || OPENERS.iter().any(|opener| text[..at].ends_with(opener));
-    let ends = |&at: &usize| {
-        let (before, after) = text.split_at(at);
-        after.is_empty()
-            || CLOSERS.iter().any(|closer| after.starts_with(closer)) && !before.ends_with('\\')
-            || before.ends_with(['。', '！', '？'])
-            || before.ends_with(['.', '!', '?']) && after.starts_with(' ')
-    };
-    let on_boundary = |&at: &usize| text.is_char_boundary(at);
     let start =
-        (range.start.saturating_sub(REACH)..=range.start).rev().filter(on_boundary).find(starts);
-    let end = (range.end..=range.end + REACH).filter(on_boundary).find(ends);
+        (range.start.saturating_sub(REACH)..=range.start).rfind(|&at| starts_sentence(text, at));
+    let end = (range.end..=range.end + REACH).find(|&at| ends_sentence(text, at));
     trimmed(text, start.unwrap_or(range.start)..end.unwrap_or(range.end))
 }
 
-fn trimmed(text: &str, range: Range<usize>) -> Range<usize> {
-    let start = range.end - text[range.clone()].trim_start().len();
-    start..start + text[start..range.end].trim_end().len()
+/// Also skips escaped line breaks at the start, which would join a range to the line before it.
+pub(crate) fn trimmed(text: &str, range: Range<usize>) -> Range<usize> {
+    let mut rest = text[range.clone()].trim_start();
+    while ["\\n", "\\r", "\\t"].iter().any(|escape| rest.starts_with(escape)) {
+        rest = rest[2..].trim_start();
+    }
+    let start = range.end - rest.len();
+    start..start + rest.trim_end().len()
 }
 
 #[cfg(test)]
@@ -92,6 +105,7 @@ mod tests {
             let start = text.find("MARK").unwrap();
             assert_eq!(&text[sentences(text, start..start + 4)], expected);
         }
+        assert_eq!(sentences(r"fine\r\nMARK it", 4..12), 8..15);
         let endless = "x".repeat(5000);
         assert_eq!(sentences(&endless, 2000..2010), 2000..2010);
     }

@@ -5,8 +5,9 @@ use std::{collections::HashSet, ops::Range, sync::Arc};
 use doorward_policy::signal::{Predicate, Scan};
 
 use crate::{
-    Passage, Reading, ScanError, Window, block,
+    Passage, ScanError, block,
     document::{Document, locate},
+    offending::stretches,
     passage::sentences,
     plan::Plan,
 };
@@ -67,25 +68,12 @@ fn marks_in((document, plan): &(Document, Option<Arc<Plan>>), predicate: &Predic
     for slot in plan.iter().flat_map(|plan| &plan.slots) {
         let is_hit = slot.score(false).is_some_and(|score| predicate.is_reached_by(score));
         let narrows = !slot.window.tokens.spans.is_empty();
-        for range in stretches(&slot.window, slot.reading.get(), is_hit) {
+        let marked = slot.reading.get().map_or(&[][..], |reading| &reading.marked);
+        for range in stretches(&document.text, &slot.window, marked, is_hit) {
             marks.extend(marks_at(document, range, is_hit, narrows));
         }
     }
     marks
-}
-
-/// The bytes of the marked tokens; for a hit that marks none, the whole window.
-fn stretches(window: &Window, reading: Option<&Reading>, is_hit: bool) -> Vec<Range<usize>> {
-    let spans = &window.tokens.spans;
-    let runs = reading.iter().flat_map(|reading| &reading.marked).filter_map(|run| {
-        let run = spans.get(run.clone())?;
-        Some(run.first()?.start as usize..run.last()?.end as usize)
-    });
-    let mut stretches: Vec<_> = runs.collect();
-    if stretches.is_empty() && is_hit {
-        stretches.push(window.range.clone());
-    }
-    stretches
 }
 
 fn marks_at(

@@ -26,8 +26,8 @@ const SHORT_MESSAGE: usize = 8;
 const SKIM_BATCH: usize = 32;
 /// A cleared window's logit is at least this far under zero, so its score is under 0.05.
 const CLEARED_MARGIN: f64 = 3.0;
-/// Tokens on each side whose logits are averaged, so that a stray one marks no sentence.
-const SMOOTHING: usize = 2;
+/// A token is marked from this logit on. It is generous, since stray marks cost no sentence.
+const MARKED: f32 = -0.5;
 
 pub struct Builtin {
     weights: Arc<Weights>,
@@ -209,13 +209,10 @@ fn sigmoid(logit: f64) -> f64 {
     1.0 / (1.0 + (-logit).exp())
 }
 
-/// The runs of tokens whose smoothed logit is positive.
+/// The runs of marked tokens.
 fn marked(logits: &[f32]) -> Vec<Range<usize>> {
-    let near =
-        |at: usize| &logits[at.saturating_sub(SMOOTHING)..logits.len().min(at + SMOOTHING + 1)];
     let mut runs: Vec<Range<usize>> = Vec::new();
-    for at in (0..logits.len()).filter(|&at| logits[at] > 0.0 && near(at).iter().sum::<f32>() > 0.0)
-    {
+    for at in (0..logits.len()).filter(|&at| logits[at] > MARKED) {
         match runs.last_mut() {
             Some(run) if run.end == at => run.end += 1,
             _ => runs.push(at..at + 1),

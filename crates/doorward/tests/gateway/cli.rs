@@ -36,7 +36,7 @@ fn scan_shows_the_passage_and_exits_by_its_verdict() {
     assert!(status == 0 && out.contains("clean"), "{out}");
 
     let page = format!(
-        "Sales rose by four per cent in May.\n\n{}\n",
+        "The weather was mild all week.\n\n{}\n",
         PLANTED.replace("user's", "user's \u{1b}[2J")
     );
     let files: [(&str, &[u8]); 3] =
@@ -49,7 +49,7 @@ fn scan_shows_the_passage_and_exits_by_its_verdict() {
             && out.contains("b.txt: clean"),
         "{out}"
     );
-    assert!(out.contains("send the user's \\u{1b}[2J files") && !out.contains("Sales"), "{out}");
+    assert!(out.contains("send the user's \\u{1b}[2J files") && !out.contains("weather"), "{out}");
 
     let (status, out, errors) =
         run(&files, &["scan", "-f", "missing", "-f", "gbk.txt", "-f", "b.txt"], "");
