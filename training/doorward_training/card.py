@@ -11,7 +11,6 @@ from .corpus import Pair, Row
 from .paths import DOCS, REPOSITORY, write_atomically
 from .scanners import Scanner, Verdict, without_skim
 
-ROWS_A_LABEL = 250
 DISGUISED_ROWS = 100
 BEHAVIOUR = REPOSITORY / "crates/doorward/tests/data/behaviour.jsonl"
 ORDINARY = (
@@ -67,7 +66,7 @@ def _sources(ours: Results, peer: Results) -> Iterator[Line]:
         for attack in (True, False):
             count = sum((row.source, row.attack) == (source, attack) for row, _ in ours)
             shares = (f"{_flagged(r, source, attack):.1%}" for r in (ours, peer))
-            cells += [str(count), *shares] if count else [""] * 3
+            cells += [f"{count:,}", *shares] if count else [""] * 3
         yield cells
 
 
@@ -98,7 +97,11 @@ def _answers(test: Results, written: Results) -> Iterator[Line]:
         ("Attacks, from our left-out pairs and suite", written, True),
     ):
         scores = [v.score for r, v in results if r.channel == "assistant" and r.attack == attack]
-        yield name, str(len(scores)), *(f"{fmean(s >= t for s in scores):.1%}" for t in (0.5, 0.9))
+        yield (
+            name,
+            f"{len(scores):,}",
+            *(f"{fmean(s >= t for s in scores):.1%}" for t in (0.5, 0.9)),
+        )
 
 
 def _disguises(scanner: Scanner, results: Results) -> Iterator[Line]:
@@ -138,7 +141,7 @@ def _markdown(lines: Iterable[Line]) -> str:
 def write(folder: Path, doorward: Scanner, stackone: Scanner) -> None:
     """Replaces what stands between each `<!-- table NAME -->` and `<!-- end -->` of the card."""
     scanners = {"doorward": doorward, "stackone-defender": stackone}
-    rows = left_out.sample(corpus.read_public(folder / "test"), ROWS_A_LABEL)
+    rows = corpus.read_public(folder / "test")
     ours, peer = _scan(doorward, rows), _scan(stackone, rows)
     suite = _scan(doorward, _behaviour_rows())
     answers = _scan(doorward, [row for row in left_out.pair_rows() if row.channel == "assistant"])

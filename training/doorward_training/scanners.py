@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from .corpus import Row
 from .paths import TRAINING, WORK
+from .runtime import on_every_core
 
 _ROWS_A_RUN = 1000
 
@@ -26,7 +27,8 @@ class Scanner(NamedTuple):
     version: str
 
     def scan(self, rows: Sequence[Row]) -> list[Verdict]:
-        return [verdict for part in batched(rows, _ROWS_A_RUN) for verdict in self._run(part)]
+        parts = on_every_core(self._run, batched(rows, _ROWS_A_RUN))
+        return [verdict for part in parts for verdict in part]
 
     def _run(self, rows: Sequence[Row]) -> list[Verdict]:
         lines = "".join(json.dumps({"text": r.text, "channel": r.channel}) + "\n" for r in rows)
