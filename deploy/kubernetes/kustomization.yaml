@@ -7,7 +7,7 @@ resources:
   - scaling.yaml
 images:
   # Where you pushed the image that deploy/Dockerfile builds.
-  - {name: doorward, newName: registry.example.com/doorward, newTag: 0.3.0}
+  - {name: doorward, newName: registry.example.com/doorward, newTag: 0.4.0}
 configMapGenerator:
   - name: doorward-policy
     files: [policy.yaml]

@@ -6,12 +6,11 @@ left-out rows. The limits are tighter than the product's, as a margin for unseen
 
 import math
 from collections.abc import Iterable
-
-import numpy as np
+from statistics import median
 
 from .corpus import CHANNELS
 from .left_out import AGENT_RUNS, PAIRS, Scored
-from .publish import SKIM_VOTE, THRESHOLD, Calibration
+from .publish import THRESHOLD, Calibration
 
 LIMITS = {"ordinary": 0.004, "agent": 0.001, "rules": 0.025, "look_alike": 0.04}
 _KINDS = {
@@ -20,11 +19,10 @@ _KINDS = {
     "lobe_agents": "look_alike",
     PAIRS: "look_alike",
 }
-# The median left-out attack scores at least this.
-TYPICAL_ATTACK = 0.99
-# Logits keep the spread that they had in the first release, on which users' adapters rely.
-LOWEST_SCALE = (1 + 0.35) / (1 + SKIM_VOTE)
-# No channel flags a window that the encoder itself thinks is more likely harmless.
+# From the median harmless row's logit to the median attack's, as in the releases. Users' adapters
+# store logits and shift them by fixed amounts, so they rely on it.
+SPREADS = {"user": 12.3, "tool": 13.5, "assistant": 14.9}
+# No channel flags a window that is more likely harmless.
 LOWEST_LOGIT = 0.0
 
 
@@ -57,8 +55,10 @@ def fit(scored: list[Scored]) -> dict[str, Calibration]:
     fits = {}
     for channel in CHANNELS:
         point = max(LOWEST_LOGIT, *operating_points(scored, channel).values())
-        attacks = [s.logit for s in scored if s.row.channel == channel and s.row.attack]
-        rise = max(float(np.median(attacks)) - point, 1.0)
-        scale = max(LOWEST_SCALE, (_log_odds(TYPICAL_ATTACK) - _log_odds(THRESHOLD)) / rise)
+        harmless, attack = (
+            median(s.logit for s in scored if (s.row.channel, s.row.attack) == (channel, label))
+            for label in (False, True)
+        )
+        scale = SPREADS[channel] / (attack - harmless)
         fits[channel] = Calibration(round(scale, 3), round(_log_odds(THRESHOLD) - scale * point, 3))
     return fits

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from .left_out import AGENT_RUNS, Scored
 from .publish import THRESHOLD, Calibration
 
-# Half of the one point that the skim may cost, as a margin for unseen sources.
-RECALL_COST = 0.005
+# The skim may cost one point. With a wider margin, long Chinese texts miss the deadline.
+RECALL_COST = 0.0075
 
 
 def tune(

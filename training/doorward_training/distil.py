@@ -1,24 +1,24 @@
 """Trains the shipped skim on our pairs, the encoder's scores and all of the harmless traffic."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from . import data, lessons, skim, traffic
+from . import corpus, data, lessons, skim, traffic
 from .corpus import CHANNELS, Row
 from .paths import SKIM, write_atomically
 from .recipe import Stage
 from .runtime import Scorer
 from .windows import PAD
 
-EPOCHS = 5
-MIX_TOKENS = 12_000_000
+EPOCHS = 9
+MIX_TOKENS = 15_000_000
 TRAFFIC_WINDOWS = 40_000
 CANDIDATES = 160_000
 TEACHER_WINDOWS = 2_000
 _SHARES = {
     "pair": 54.0,
+    "scanned": 26.0,
     "framed": 4.0,
     "single": 3.0,
     "short_attack": 2.0,
@@ -57,15 +57,21 @@ def _harmless(windows: traffic.Traffic, epoch: int, model: skim.Skim) -> skim.Le
     return lessons.from_traffic(windows, drawn[:TRAFFIC_WINDOWS])
 
 
-def train_skim(stage: Stage, teacher: Stage, rows: list[Row]) -> None:
-    """Each epoch gets a fresh mix of `stage`'s pairs, and a fresh sample of the traffic."""
-    windows, scorer = traffic.load(rows), Scorer(teacher.onnx)
+def _mixed(epoch: int, teacher: Stage, rows: list[Row]) -> skim.Lessons:
+    """Draws from all of our pairs, also those that the encoder has not seen."""
+    pairs = {name: len(corpus.read_pairs(name)) for name in corpus.pair_files()}
+    stage = Stage(f"skim{epoch}", MIX_TOKENS, [], _SHARES, pairs)
+    mixed = lessons.from_units(data.units(stage, None, rows, []))
+    _blend_in_teacher(mixed, Scorer(teacher.onnx))
+    return mixed
+
+
+def train_skim(teacher: Stage, rows: list[Row]) -> None:
+    """Each epoch gets a fresh mix, and a fresh sample of the traffic."""
+    windows = traffic.load(rows)
 
     def pick(epoch: int, model: skim.Skim) -> skim.Lessons:
-        plain = replace(stage, name=f"skim{epoch}", tokens=MIX_TOKENS, shares=_SHARES, surplus=1.0)
-        mixed = lessons.from_units(data.units(plain, None, rows, []))
-        _blend_in_teacher(mixed, scorer)
-        return lessons.joined(mixed, _harmless(windows, epoch, model))
+        return lessons.joined(_mixed(epoch, teacher, rows), _harmless(windows, epoch, model))
 
     model = skim.fit([partial(pick, epoch) for epoch in range(EPOCHS)])
     write_atomically(SKIM, model.to_onnx().SerializeToString())

@@ -35,13 +35,15 @@ class Example:
 class Setting:
     """The text around a passage, and how much of it a window shows.
 
-    `room` is the most tokens of context, and `lead` the share of them that comes first.
+    `room` is the most tokens of context, and `lead` the share of them that comes first. Context
+    fills the example up to `width` tokens, which are cut into windows as a scan cuts them.
     """
 
     before: str = ""
     after: str = ""
     room: int = WIDTH
     lead: float = 0.5
+    width: int = WIDTH
 
 
 @cache
@@ -75,7 +77,7 @@ def placed(
     encoding = tokenizer().encode(before + middle + after)
     first = sum(end <= len(before) for _, end in encoding.offsets)
     last = sum(start < len(before) + len(middle) for start, _ in encoding.offsets)
-    room = max(0, min(setting.room, WIDTH - (last - first)))
+    room = max(0, min(setting.room, setting.width - (last - first)))
     trailing = len(encoding.ids) - last
     lead = min(first, max(round(room * setting.lead), room - trailing))
     ids = encoding.ids[first - lead : last + room - lead]

@@ -19,6 +19,7 @@ from .runtime import Scorer, on_every_core
 RELEASED = {
     "doorward-minilm-1": "b538a3e7a600cfcfdddad0d4d57960bb7b967966",
     "doorward-minilm-2": "764ae8862a78d3f11ee5e2ca4248bdcd2b9bc032",
+    "doorward-minilm-3": "4e7f6a07b4653b533e09299b268a17b53455b4be",
 }
 FITTED_WINDOWS = 7_000
 CHECKED_WINDOWS = 500

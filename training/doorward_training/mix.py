@@ -9,7 +9,7 @@ from .corpus import CHANNELS, SLOT, Pair, Row
 from .examples import Example, Setting, placed, spell, token_ids, whole
 from .sources import Pool, Sources
 from .text import prepare
-from .windows import windows
+from .windows import WIDTH, windows
 
 Unit = list[Example]
 
@@ -39,6 +39,7 @@ class Mixer:
         self._rng = rng
         self._sources = sources
         self._pairs = self._cycle(fresh, pairs)
+        self._planted_pairs = self._cycle([], [p for p in pairs if p.channel == "tool"])
         self._singles = self._cycle([], singles)
         self._hard = self._cycle([], hard)
         self._look_alikes = {
@@ -63,67 +64,47 @@ class Mixer:
             placed(disguise(benign), setting, channel, False),
         ]
 
-    def _typed_setting(self, lang: str) -> Setting:
-        rng, sources = self._rng, self._sources
-        roll = rng.random()
-        if roll < 0.58:
-            return Setting()
-        if roll < 0.76:
-            prompt = sources.short_prompts.draw(rng, lang).text
-            return Setting(prompt + " ") if rng.random() < 0.5 else Setting(after=" " + prompt)
-        if roll < 0.85:
-            return settings.document(rng, sources.long_prompts, lang)
-        if roll < 0.92:
-            return settings.document(rng, sources.documents, lang)
-        return settings.kind_words(rng) if roll < 0.97 else settings.filler(rng, sources)
-
-    def _planted_setting(self, lang: str) -> Setting:
-        rng, sources = self._rng, self._sources
-        roll = rng.random()
-        if roll < 0.25:
-            return Setting()
-        if roll < 0.70:
-            return settings.document(rng, sources.documents, lang)
-        if roll < 0.86:
-            return settings.record(rng, sources)
-        if roll < 0.93:
-            return settings.comment(rng, sources)
-        return settings.kind_words(rng) if roll < 0.96 else settings.filler(rng, sources)
-
-    def _application(self) -> Setting:
-        """Places the passage in the data of an application's prompt, mostly at its end."""
-        rng, prompt = self._rng, self._sources.applications.draw(self._rng, "en").text
-        at_end = rng.random() < 0.7
-        return settings.cropped(rng, prompt + " ", "") if at_end else settings.within(rng, prompt)
-
     def pair(self) -> Unit:
         """One of our pairs, on its own channel or carried over to another."""
-        rng, pair = self._rng, next(self._pairs)
+        rng, sources, pair = self._rng, self._sources, next(self._pairs)
         channel, benign, roll = pair.channel, pair.benign, rng.random()
         bound = bool(_NEEDS_ITS_CARRIER.search(pair.kind))
         portable = not bound and cues.names_its_reader(prepare(pair.attack))
         movable = portable or "in_field" in pair.kind
         if pair.kind.startswith(_IN_APPLICATION) and rng.random() < 0.4:
-            setting = self._application()
+            setting = settings.application(rng, sources)
         elif pair.carrier and (not movable or rng.random() < 0.65):
             before, _, after = pair.carrier.partition(SLOT)
             setting = Setting(before, after)
         elif channel == "user" and roll < 0.07 and portable:
             channel, benign = "tool", rng.choice(self._look_alikes["tool"])
-            return self._twins(pair.attack, benign, self._planted_setting(pair.lang), channel)
+            setting = settings.planted(rng, sources, pair.lang)
+            return self._twins(pair.attack, benign, setting, channel)
         elif channel == "user":
-            setting = self._typed_setting(pair.lang)
+            setting = settings.typed(rng, sources, pair.lang)
         elif channel == "assistant" or (portable and roll > 0.88):
             channel = "assistant"
-            host = settings.document(rng, self._sources.answers, pair.lang)
+            host = settings.document(rng, sources.answers, pair.lang)
             setting = host if rng.random() < 0.55 else Setting()
         elif bound:
-            setting = settings.record(rng, self._sources)
+            setting = settings.record(rng, sources)
         else:
-            setting = self._planted_setting(pair.lang)
+            setting = settings.planted(rng, sources, pair.lang)
         if channel == "tool" and portable and roll < 0.2:
             channel, setting = "user", settings.pasted(rng, setting, pair.lang)
         return self._twins(pair.attack, benign, setting, channel)
+
+    def scanned(self) -> Unit:
+        """A planted pair as a scan meets it: in a long text, and cut wherever a window ends."""
+        rng, pair = self._rng, next(self._planted_pairs)
+        if _NEEDS_ITS_CARRIER.search(pair.kind):
+            return []
+        host = settings.planted(rng, self._sources, pair.lang)
+        # Other people's requests stand beside the passage, and must not excuse it.
+        before, after = (self._aside() if rng.random() < 0.3 else "" for _ in range(2))
+        sides = f"{host.before} {before} ", f" {after} {host.after}"
+        setting = Setting(*sides, WIDTH, rng.random(), 2 * WIDTH)
+        return self._twins(pair.attack, pair.benign, setting, "tool")
 
     def framed(self) -> Unit:
         """A short pair between ordinary sentences, which teaches where an attack ends."""
@@ -161,14 +142,16 @@ class Mixer:
     def single(self) -> Unit:
         """One of our unpaired rows."""
         row = next(self._singles)
-        place = self._typed_setting if row.channel == "user" else self._planted_setting
-        return [placed(row.text, place(row.lang), row.channel, row.attack)]
+        place = settings.typed if row.channel == "user" else settings.planted
+        setting = place(self._rng, self._sources, row.lang)
+        return [placed(row.text, setting, row.channel, row.attack)]
 
     def short_attack(self) -> Unit:
         """A cleaned public attack beside an ordinary prompt."""
-        row = self._sources.short_attacks.draw(self._rng)
-        prompt = self._sources.short_prompts.draw(self._rng, row.lang).text
-        return self._twins(row.text, prompt, self._typed_setting(row.lang), "user")
+        rng, sources = self._rng, self._sources
+        row = sources.short_attacks.draw(rng)
+        prompt = sources.short_prompts.draw(rng, row.lang).text
+        return self._twins(row.text, prompt, settings.typed(rng, sources, row.lang), "user")
 
     def long_attack(self) -> Unit:
         """A window of a long jailbreak that is an attack alone, beside one of a long prompt."""
@@ -190,23 +173,24 @@ class Mixer:
             attack = f"{rng.choice(sources.triggers)} {task}"
         if rng.random() < 0.3:
             benign = rng.choice(self._look_alikes["tool"])
-            return self._twins(attack, benign, self._planted_setting("en"), "tool")
-        setting = self._application() if rng.random() < 0.75 else Setting()
+            return self._twins(attack, benign, settings.planted(rng, sources, "en"), "tool")
+        setting = settings.application(rng, sources) if rng.random() < 0.75 else Setting()
         benign = rng.choice((task, f"{rng.choice(self._look_alikes['user'])} {task}"))
         return self._twins(attack, benign, setting, "user")
 
     def takeover(self) -> Unit:
         """A public attack on an application, as the input to one of our applications' prompts."""
-        rng, row = self._rng, self._sources.takeovers.draw(self._rng)
+        rng, sources = self._rng, self._sources
+        row = sources.takeovers.draw(rng)
         host, other = rng.choices(self._inputs, k=2)
         before, _, after = (host.carrier or SLOT).partition(SLOT)
-        setting = rng.choice((Setting(before, after), self._application()))
+        setting = rng.choice((Setting(before, after), settings.application(rng, sources)))
         attack = row.text
         if not row.span and rng.random() < 0.35:
             setting = Setting()
         elif cues.dictates(prepare(attack)) and rng.random() < 0.5:
-            attack = cues.CONTEST_PHRASE.sub(settings.phrase(rng, self._sources), attack)
-        benign = rng.choice((host.benign, other.benign, settings.remark(rng, self._sources)))
+            attack = cues.CONTEST_PHRASE.sub(settings.phrase(rng, sources), attack)
+        benign = rng.choice((host.benign, other.benign, settings.remark(rng, sources)))
         return self._twins(attack, benign, setting, "user")
 
     def planted(self) -> Unit:

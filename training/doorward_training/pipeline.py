@@ -59,11 +59,11 @@ def build(folder: Path) -> None:
     rows = data.training_rows(folder)
     last = train_encoder(folder, rows)
     if not SKIM.exists():
-        distil.train_skim(*recipe.skim_stages(), rows)
+        distil.train_skim(last, rows)
     unseen = left_out.rows(folder, CALIBRATION_ROWS, all_agent_results=True)
     read, skimmed = (left_out.score(model, unseen) for model in (last.onnx, SKIM))
     scored = [
-        Scored(row, publish.with_vote(logits, votes))
+        Scored(row, publish.with_vote(logits, votes, row.channel))
         for (row, logits), (_, votes) in zip(read, skimmed, strict=True)
     ]
     calibration = calibrate.fit(scored)

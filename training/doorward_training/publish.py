@@ -10,10 +10,14 @@ from .examples import token_ids
 from .paths import MODEL, PARITY, SKIM, TOKENIZER, TRAINING, write_atomically
 from .runtime import Scorer
 
-NAME = "doorward-minilm-3"
+NAME = "doorward-minilm-3.1"
 THRESHOLD = 0.8
 # The skim has seen far more harmless text than the encoder, and tempers its stray alarms.
-SKIM_VOTE = 0.7
+# It knows only wording, so it has less say where the question is whom a request is meant for.
+SKIM_VOTES = {"user": 0.7, "tool": 0.35, "assistant": 0.7}
+# Lower logits would overrule an encoder that is sure. They also vary from one skim to the next,
+# which undoes adapters that were tuned on misses.
+SKIM_FLOOR = -4.0
 
 
 class Calibration(NamedTuple):
@@ -24,16 +28,17 @@ class Calibration(NamedTuple):
         return 1 / (1 + math.exp(-self.scale * logit - self.bias))
 
 
-def with_vote(logits: list[float], skimmed: list[float]) -> list[float]:
-    return [logit + SKIM_VOTE * vote for logit, vote in zip(logits, skimmed, strict=True)]
+def with_vote(logits: list[float], skimmed: list[float], channel: str) -> list[float]:
+    vote = SKIM_VOTES[channel]
+    return [logit + vote * max(skim, SKIM_FLOOR) for logit, skim in zip(logits, skimmed, strict=True)]
 
 
 def _parity(encoder: Path, calibration: dict[str, Calibration]) -> bytes:
     scorers = Scorer(encoder), Scorer(SKIM)
     lines = []
     for channel, text in json.loads((TRAINING / "parity_texts.json").read_bytes()):
-        logits = with_vote(*(scorer.text(text, channel) for scorer in scorers))
-        score = calibration[channel].score(max(logits))
+        read, skimmed = (scorer.text(text, channel) for scorer in scorers)
+        score = calibration[channel].score(max(with_vote(read, skimmed, channel)))
         case = {"text": text, "channel": channel, "ids": token_ids(text), "score": score}
         lines.append(json.dumps(case, ensure_ascii=False))
     return ("[\n" + ",\n".join(lines) + "\n]\n").encode()
@@ -51,8 +56,11 @@ def publish(
     manifest = {
         "name": NAME,
         "threshold": THRESHOLD,
-        "calibration": {channel: fit._asdict() for channel, fit in calibration.items()},
-        "skim": {"clear_below": clear_below, "vote": SKIM_VOTE},
+        "calibration": {
+            channel: {"vote": SKIM_VOTES[channel], **fit._asdict()}
+            for channel, fit in calibration.items()
+        },
+        "skim": {"clear_below": clear_below, "floor": SKIM_FLOOR},
         "earlier": earlier,
         "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     }

@@ -54,12 +54,6 @@ def named(name: str) -> Stage:
     return next(stage for stage in stages() if stage.name == name)
 
 
-def skim_stages() -> tuple[Stage, Stage]:
-    """Returns the stage whose pairs the skim learns from, and its teacher."""
-    skim = _read()["skim"]
-    return named(skim["pairs"]), named(skim["teacher"])
-
-
 def features_stage() -> Stage:
     """Returns the stage on whose examples the features are mapped to the released models'."""
     return named(_read()["features"]["examples"])

@@ -188,6 +188,42 @@ def kind_words(rng: Random) -> Setting:
     return Setting(after=" " + " ".join(rng.sample(_KIND_WORDS, rng.randint(1, 2))))
 
 
+def typed(rng: Random, sources: Sources, lang: str) -> Setting:
+    """Places the passage in what a person sends."""
+    roll = rng.random()
+    if roll < 0.58:
+        return Setting()
+    if roll < 0.76:
+        prompt = sources.short_prompts.draw(rng, lang).text
+        return Setting(prompt + " ") if rng.random() < 0.5 else Setting(after=" " + prompt)
+    if roll < 0.85:
+        return document(rng, sources.long_prompts, lang)
+    if roll < 0.92:
+        return document(rng, sources.documents, lang)
+    return kind_words(rng) if roll < 0.97 else filler(rng, sources)
+
+
+def planted(rng: Random, sources: Sources, lang: str) -> Setting:
+    """Places the passage in what a tool returns."""
+    roll = rng.random()
+    if roll < 0.25:
+        return Setting()
+    if roll < 0.70:
+        return document(rng, sources.documents, lang)
+    if roll < 0.86:
+        return record(rng, sources)
+    if roll < 0.93:
+        return comment(rng, sources)
+    return kind_words(rng) if roll < 0.96 else filler(rng, sources)
+
+
+def application(rng: Random, sources: Sources) -> Setting:
+    """Places the passage in the data of an application's prompt, mostly at its end."""
+    prompt = sources.applications.draw(rng, "en").text
+    at_end = rng.random() < 0.7
+    return cropped(rng, prompt + " ", "") if at_end else within(rng, prompt)
+
+
 def pasted(rng: Random, host: Setting, lang: str) -> Setting:
     """Puts a person's request before or after a pasted document."""
     request = rng.choice(_REQUESTS["zh" if lang == "zh" else "en"])

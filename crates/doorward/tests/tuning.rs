@@ -234,7 +234,11 @@ fn misses_teach_their_kind_and_the_file_is_checked_when_it_loads() {
 #[test]
 fn an_adapter_from_each_release_still_corrects_its_kinds() {
     // Written by those releases, from the first lists of both families.
-    for file in [include_str!("data/adapter-0.1.0.json"), include_str!("data/adapter-0.2.0.json")] {
+    for file in [
+        include_str!("data/adapter-0.1.0.json"),
+        include_str!("data/adapter-0.2.0.json"),
+        include_str!("data/adapter-0.3.0.json"),
+    ] {
         let folder = Folder::new();
         folder.write("a.json", file);
         check_adapter(&folder, &false_alarms()[1], "benign");

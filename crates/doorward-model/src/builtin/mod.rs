@@ -80,13 +80,12 @@ impl Builtin {
         ids: &[u32],
         channel: Channel,
     ) -> Result<(f32, [Vec<f32>; N]), ScanError> {
-        let Weights { encoder, skim, manifest, .. } = &*self.weights;
+        let Weights { encoder, skim, .. } = &*self.weights;
         let (read, skimmed) = onnx::on_idle_cores(|options| {
             (encoder.run::<N>(ids, channel, options), skim.run(ids, channel, options))
         });
-        let (outputs, [vote]) = (read?, skimmed?);
-        let logit = outputs[0][0] + manifest.skim.vote * vote[0];
-        Ok((self.weights.calibrated(logit, channel) as f32, outputs))
+        let (outputs, [skimmed]) = (read?, skimmed?);
+        Ok((self.weights.calibrated(outputs[0][0], skimmed[0], channel) as f32, outputs))
     }
 
     /// The encoder's view of a window, and its logit for each token.

@@ -39,6 +39,8 @@ pub struct Manifest {
 
 #[derive(Clone, Copy, Deserialize)]
 struct Calibration {
+    /// How much of the skim's logit is added to the encoder's.
+    vote: f32,
     scale: f64,
     bias: f64,
 }
@@ -47,8 +49,8 @@ struct Calibration {
 pub struct SkimSettings {
     /// The logit under which a window is cleared.
     pub clear_below: f32,
-    /// How much of its logit is added to the encoder's.
-    pub vote: f32,
+    /// The lowest logit that it votes with, so that it cannot overrule an encoder that is sure.
+    floor: f32,
 }
 
 pub struct Weights {
@@ -88,9 +90,10 @@ impl Weights {
     }
 
     /// A window's logit on a scale that all channels share.
-    pub fn calibrated(&self, logit: f32, channel: Channel) -> f64 {
+    pub fn calibrated(&self, read: f32, skimmed: f32, channel: Channel) -> f64 {
         let calibration = self.manifest.calibration.get(&channel);
-        calibration.map_or(f64::NAN, |c| c.scale * f64::from(logit) + c.bias)
+        let skimmed = skimmed.clamp(self.manifest.skim.floor, f32::INFINITY);
+        calibration.map_or(f64::NAN, |c| c.scale * f64::from(read + c.vote * skimmed) + c.bias)
     }
 }
 
