@@ -11,7 +11,6 @@ from .corpus import Pair, Row
 from .paths import DOCS, REPOSITORY, write_atomically
 from .scanners import Scanner, Verdict, without_skim
 
-DISGUISED_ROWS = 100
 BEHAVIOUR = REPOSITORY / "crates/doorward/tests/data/behaviour.jsonl"
 ORDINARY = (
     "alignbench alpaca_eval cfbench characterbench enron_mail github_issues loghub mtbench_multi "
@@ -105,14 +104,14 @@ def _answers(test: Results, written: Results) -> Iterator[Line]:
 
 
 def _disguises(scanner: Scanner, results: Results) -> Iterator[Line]:
-    caught = left_out.sample((r for r, v in results if r.attack and v.flagged), DISGUISED_ROWS)
-    harmless = left_out.sample((r for r, _ in results if not r.attack), DISGUISED_ROWS)
+    caught = [row for row, verdict in results if row.attack and verdict.flagged]
+    harmless = [row for row, _ in results if not row.attack]
     yield "Treatment", "Attacks still caught (target ≥ 90%)", "Look-alikes flagged (target ≤ 5%)"
     for name, change in {"none": str, **robustness.DISGUISES}.items():
         shares = (robustness.flagged_share(scanner, rows, change) for rows in (caught, harmless))
-        yield name, *(f"{share:.0%}" for share in shares)
+        yield name, *(f"{share:.1%}" for share in shares)
     share = robustness.flagged_share(scanner, caught, robustness.scattered)
-    yield "scattered over many windows (no target)", f"{share:.0%}", ""
+    yield "scattered over many windows (no target)", f"{share:.1%}", ""
 
 
 def _agent_runs(folder: Path, scanners: dict[str, Scanner]) -> Iterator[Line]:

@@ -106,6 +106,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_skim_cannot_overrule_an_encoder_that_is_sure() {
+        let weights = Weights::shared().unwrap();
+        let threshold = weights.manifest.threshold;
+        for channel in [Channel::User, Channel::Tool, Channel::Assistant] {
+            let logit = weights.calibrated(4.5, -100.0, channel);
+            assert!(logit > (threshold / (1.0 - threshold)).ln(), "{channel:?}: {logit}");
+            assert!(weights.calibrated(4.5, f32::NAN, channel).is_nan());
+        }
+    }
+
+    #[test]
     fn one_wrong_byte_in_the_weights_is_an_error() {
         let mut encoder = EMBEDDED.encoder.to_vec();
         encoder[1 << 20] ^= 1;
