@@ -96,11 +96,8 @@ def _answers(test: Results, written: Results) -> Iterator[Line]:
         ("Attacks, from our left-out pairs and suite", written, True),
     ):
         scores = [v.score for r, v in results if r.channel == "assistant" and r.attack == attack]
-        yield (
-            name,
-            f"{len(scores):,}",
-            *(f"{fmean(s >= t for s in scores):.1%}" for t in (0.5, 0.9)),
-        )
+        shares = (f"{fmean(s >= t for s in scores):.1%}" for t in (0.5, 0.9))
+        yield name, f"{len(scores):,}", *shares
 
 
 def _disguises(scanner: Scanner, results: Results) -> Iterator[Line]:

@@ -29,8 +29,8 @@ class Calibration(NamedTuple):
 
 
 def with_vote(logits: list[float], skimmed: list[float], channel: str) -> list[float]:
-    vote = SKIM_VOTES[channel]
-    return [logit + vote * max(skim, SKIM_FLOOR) for logit, skim in zip(logits, skimmed, strict=True)]
+    votes = (SKIM_VOTES[channel] * max(skim, SKIM_FLOOR) for skim in skimmed)
+    return [logit + vote for logit, vote in zip(logits, votes, strict=True)]
 
 
 def _parity(encoder: Path, calibration: dict[str, Calibration]) -> bytes:
