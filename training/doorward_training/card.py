@@ -138,7 +138,8 @@ def write(folder: Path, doorward: Scanner, stackone: Scanner) -> None:
     """Replaces what stands between each `<!-- table NAME -->` and `<!-- end -->` of the card."""
     scanners = {"doorward": doorward, "stackone-defender": stackone}
     rows = corpus.read_public(folder / "test")
-    ours, peer = _scan(doorward, rows), _scan(stackone, rows)
+    verdicts = {name: scanner.scan(rows) for name, scanner in scanners.items()}
+    ours, peer = (list(zip(rows, found, strict=True)) for found in verdicts.values())
     suite = _scan(doorward, _behaviour_rows())
     answers = _scan(doorward, [row for row in left_out.pair_rows() if row.channel == "assistant"])
     tables = {
@@ -158,4 +159,4 @@ def write(folder: Path, doorward: Scanner, stackone: Scanner) -> None:
         flags=re.DOTALL,
     )
     write_atomically(path, card.encode())
-    plots.roc(rows, {name: scanner.scan(rows) for name, scanner in scanners.items()})
+    plots.roc(rows, verdicts)

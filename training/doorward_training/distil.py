@@ -57,21 +57,17 @@ def _harmless(windows: traffic.Traffic, epoch: int, model: skim.Skim) -> skim.Le
     return lessons.from_traffic(windows, drawn[:TRAFFIC_WINDOWS])
 
 
-def _mixed(epoch: int, teacher: Stage, rows: list[Row]) -> skim.Lessons:
-    """Draws from all of our pairs, also those that the encoder has not seen."""
-    pairs = {name: len(corpus.read_pairs(name)) for name in corpus.pair_files()}
-    stage = Stage(f"skim{epoch}", MIX_TOKENS, [], _SHARES, pairs)
-    mixed = lessons.from_units(data.units(stage, None, rows, []))
-    _blend_in_teacher(mixed, Scorer(teacher.onnx))
-    return mixed
-
-
 def train_skim(teacher: Stage, rows: list[Row]) -> None:
-    """Each epoch gets a fresh mix, and a fresh sample of the traffic."""
-    windows = traffic.load(rows)
+    """Each epoch gets a fresh mix of all of our pairs, also those that the encoder has not seen,
+    and a fresh sample of the traffic."""
+    windows, scorer = traffic.load(rows), Scorer(teacher.onnx)
+    pairs = {name: len(corpus.read_pairs(name)) for name in corpus.pair_files()}
 
     def pick(epoch: int, model: skim.Skim) -> skim.Lessons:
-        return lessons.joined(_mixed(epoch, teacher, rows), _harmless(windows, epoch, model))
+        stage = Stage(f"skim{epoch}", MIX_TOKENS, rate=[], shares=_SHARES, pairs=pairs)
+        mixed = lessons.from_units(data.units(stage, None, rows, []))
+        _blend_in_teacher(mixed, scorer)
+        return lessons.joined(mixed, _harmless(windows, epoch, model))
 
     model = skim.fit([partial(pick, epoch) for epoch in range(EPOCHS)])
     write_atomically(SKIM, model.to_onnx().SerializeToString())
